@@ -1,0 +1,17 @@
+from .core.errors import ConvergenceWarning as ConvergenceWarning
+from .core.errors import EngineError as EngineError
+from .core.errors import EngineUnavailableError as EngineUnavailableError
+from .core.errors import GlmnetError as GlmnetError
+from .core.errors import GlmnetWarning as GlmnetWarning
+from .core.errors import HoldoutError as HoldoutError
+from .core.errors import InputError as InputError
+from .core.errors import LeakageError as LeakageError
+from .core.errors import RWarning as RWarning
+from .core.version import __version__ as __version__
+from .data.survival import Surv as Surv
+from .models.cv_fit import CVFit as CVFit
+from .models.fit import Fit as Fit
+from .models.fitting import cv_glmnet as cv_glmnet
+from .models.fitting import glmnet as glmnet
+from .tuning.sweep import Sweep as Sweep
+from .tuning.sweep import alpha_sweep as alpha_sweep

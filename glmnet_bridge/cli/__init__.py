@@ -1,0 +1,1 @@
+"""The glmnet-bridge command."""

@@ -1,0 +1,1 @@
+"""Problems, families, folds, measures and results, as plain arrays."""

@@ -1,0 +1,174 @@
+"""Generalised linear models given by a distribution and a link, which R fits through a family object."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Mask
+from glmnet_bridge.core.families.base import (
+    ABSOLUTE_GAIN,
+    POISSON_GAIN,
+    RELATIVE_GAIN,
+    Family,
+    StopRule,
+    bounded_exp,
+    x_log_x,
+)
+from glmnet_bridge.core.families.builtin import Binomial
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+class Link(NamedTuple):
+    forward: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
+    #: dμ/dη, from η and μ.
+    slope: Callable[[Floats, Floats], Floats]
+
+
+def _normal_quantile(share: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return ndtri(share)
+
+
+def _normal_share(eta: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return ndtr(eta)
+
+
+# The keys are R's names for the links.
+LINKS = {
+    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta)),
+    "log": Link(np.log, bounded_exp, lambda eta, mu: mu),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -mu * mu),
+    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: mu**3 / -2),
+    "sqrt": Link(np.sqrt, lambda eta: np.where(eta > 0, eta * eta, np.nan), lambda eta, mu: 2 * eta),
+    "logit": Link(Binomial().link, Binomial().mean, lambda eta, mu: mu * (1 - mu)),
+    "probit": Link(
+        _normal_quantile, _normal_share, lambda eta, mu: np.exp(eta * eta / -2) / math.sqrt(2 * math.pi)
+    ),
+    "cloglog": Link(
+        lambda mu: np.log(-np.log1p(-mu)),
+        lambda eta: -np.expm1(-bounded_exp(eta)),
+        lambda eta, mu: np.exp(eta - bounded_exp(eta)),
+    ),
+}
+
+#: The distributions whose variance is a fixed power of the mean.
+POWERS = {"gaussian": 0.0, "poisson": 1.0, "quasipoisson": 1.0, "gamma": 2.0, "inverse_gaussian": 3.0}
+#: The name of `GLM.parameter`, for the distributions that have one.
+PARAMETERS = {"tweedie": "power", "negative_binomial": "theta"}
+DISTRIBUTIONS = (*POWERS, *PARAMETERS, "binomial")
+_CANONICAL_LINKS = {0.0: "identity", 1.0: "log", 2.0: "inverse", 3.0: "1/mu^2"}
+
+
+@dataclass(frozen=True)
+class GLM(Family):
+    """`parameter` is Tweedie's variance power, or the negative binomial's θ in Var = μ + μ²/θ."""
+
+    distribution: str
+    link_function: str
+    parameter: float | None = None
+
+    name = "glm"
+    builtin = False
+    domain = "in the distribution's range (positive for gamma and inverse Gaussian, else not negative)"
+
+    def __str__(self) -> str:
+        parameter = (
+            f"{PARAMETERS[self.distribution]}={self.parameter}, " if self.parameter is not None else ""
+        )
+        return f"{self.distribution}({parameter}link={self.link_function})"
+
+    @property
+    def power(self) -> float | None:
+        return self.parameter if self.distribution == "tweedie" else POWERS.get(self.distribution)
+
+    @property
+    def stop_rule(self) -> StopRule:
+        return {"gaussian": RELATIVE_GAIN, "poisson": POISSON_GAIN}.get(self.distribution, ABSOLUTE_GAIN)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.distribution == "binomial"
+
+    @property
+    def link_name(self) -> str:
+        return self.link_function
+
+    @property
+    def exact_curvature(self) -> bool:
+        if self.power is None:
+            return self.link_function == "logit"
+        return self.link_function == _CANONICAL_LINKS.get(self.power) or self._is_convex_in_log
+
+    @property
+    def _is_convex_in_log(self) -> bool:
+        return self.link_function == "log" and self.power is not None and 1 <= self.power <= 2
+
+    def accepts(self, y: Floats) -> Mask:
+        if self.power == 0:
+            return np.isfinite(y)
+        return y > 0 if (self.power or 0) >= 2 else y >= 0
+
+    def mean(self, eta: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            mean = LINKS[self.link_function].inverse(eta)
+        return mean.clip(_EPSILON, 1 - _EPSILON) if self.has_classes else mean
+
+    def link(self, mean: Floats) -> Floats:
+        return LINKS[self.link_function].forward(mean)
+
+    def unit_deviance(self, y: Floats, eta: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return 2 * (self._loss(y, self.mean(eta)) - self._saturated_loss(y))[:, 0]
+
+    def unit_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        mean = self.mean(eta)
+        with np.errstate(all="ignore"):
+            if self.link_function == "log" and self.power == 2:
+                # Claim severity, the commonest of these models, needs no logarithm.
+                ratio = y / mean
+                return (ratio + eta)[:, 0], 1 - ratio
+            gradient = (mean - y) * LINKS[self.link_function].slope(eta, mean) / self._variance(mean)
+            return self._loss(y, mean)[:, 0], gradient
+
+    def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
+        mean = self.mean(eta)
+        with np.errstate(all="ignore"):
+            expected = np.square(LINKS[self.link_function].slope(eta, mean)) / self._variance(mean)
+            if self.power is not None and self._is_convex_in_log:
+                expected *= (2 - self.power) + (self.power - 1) * y / mean
+        return expected[:, None]
+
+    def _variance(self, mean: Floats) -> Floats:
+        if self.power is not None:
+            return mean**self.power
+        return mean * (1 - mean) if self.parameter is None else mean + mean * mean / self.parameter
+
+    def _loss(self, y: Floats, mean: Floats) -> Floats:
+        """∫ (μ − y) / V(μ) dμ, which is NaN where the mean is impossible."""
+        power, theta = self.power, self.parameter
+        if power is None and theta is not None:
+            return (y + theta) * np.log(mean + theta) - y * np.log(mean)
+        if power is None:
+            return -y * np.log(mean) - (1 - y) * np.log1p(-mean)
+        if power == 0:
+            return np.square(y - mean) / 2
+        if power == 1:
+            return mean - y * np.log(mean)
+        if power == 2:
+            return y / mean + np.log(mean)
+        loss = mean ** (1 - power) * (mean / (2 - power) - y / (1 - power))
+        return np.where(mean > 0, loss, np.nan)
+
+    def _saturated_loss(self, y: Floats) -> Floats:
+        if self.has_classes:
+            return -x_log_x(y) - x_log_x(1 - y)
+        # The loss has a limit at μ = y = 0, but can't be evaluated there.
+        return self._loss(y, np.where(y == 0, 1e-300, y))

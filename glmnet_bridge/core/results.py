@@ -1,0 +1,119 @@
+"""What an engine returns: plain arrays, the same from R and from Python."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints, Matrix
+
+# R blends in a trace of the penalised fit even at gamma = 0.
+_SMALLEST_GAMMA = 1e-5
+
+
+class EngineInfo(NamedTuple):
+    """`name` is "r" or "python"."""
+
+    name: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Path:
+    """One regularisation path.
+
+    Attributes
+    ----------
+    lambdas : (L,), falling
+    coefs : (K, 1 + p, L), on the scale of x. Index 0 is the intercept, which is 0 for Cox.
+    dev_ratio : (L,)
+    passes : the work done, in the unit that `maxit` limits
+    relaxed : the unpenalised refits of the active sets, at the first of the same lambdas
+    """
+
+    lambdas: Floats
+    coefs: Floats
+    dev_ratio: Floats
+    nulldev: float
+    passes: int = 0
+    relaxed: "Path | None" = None
+
+    @property
+    def df(self) -> Ints:
+        return (self.coefs[:, 1:] != 0).any(axis=0).sum(axis=0)
+
+    def head(self, count: int) -> "Path":
+        """The first `count` points."""
+        relaxed = self.relaxed and self.relaxed.head(count)
+        return Path(
+            self.lambdas[:count],
+            self.coefs[..., :count],
+            self.dev_ratio[:count],
+            self.nulldev,
+            self.passes,
+            relaxed,
+        )
+
+    def blend(self, gamma: float) -> "Path":
+        """gamma · penalised + (1 − gamma) · refitted, as far as the refits go."""
+        if self.relaxed is None or gamma == 1:
+            return self
+        gamma = max(gamma, _SMALLEST_GAMMA)
+        refit, penalised = self.relaxed, self.head(len(self.relaxed.lambdas))
+        coefs = gamma * penalised.coefs + (1 - gamma) * refit.coefs
+        dev_ratio = gamma * penalised.dev_ratio + (1 - gamma) * refit.dev_ratio
+        return Path(penalised.lambdas, coefs, dev_ratio, self.nulldev, self.passes)
+
+    def at(self, s: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """Coefficients (K, 1 + p, len(s)), linear in lambda between points and constant beyond the ends."""
+        coefs = self.coefs[:, columns]
+        if len(s) == len(self.lambdas) and (s == self.lambdas).all():
+            return coefs
+        position = np.interp(s, self.lambdas[::-1], np.arange(len(self.lambdas))[::-1])
+        left = position.astype(np.intp)
+        right, fraction = np.minimum(left + 1, len(self.lambdas) - 1), position - left
+        return coefs[..., left] * (1 - fraction) + coefs[..., right] * fraction
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A cross-validated loss along a path.
+
+    Attributes
+    ----------
+    cvm, cvsd : (L,)
+    fold_losses : (folds, L). An engine may leave NaN in the columns that neither rule chooses.
+    fold_weights : (folds,), each fold's weight in `cvm`
+    """
+
+    cvm: Floats
+    cvsd: Floats
+    fold_losses: Floats
+    fold_weights: Floats
+
+
+@dataclass(frozen=True)
+class CVResult:
+    """One alpha's path on all rows, and its curve.
+
+    Attributes
+    ----------
+    relaxed : a curve for each gamma, if the fit is relaxed
+    preval : (L, K, n) held-out linear predictors with the offset, if they were kept
+    """
+
+    path: Path
+    curve: Curve
+    relaxed: dict[float, Curve] = field(default_factory=dict)
+    preval: Floats | None = None
+
+
+def linear_predictor(x: Matrix, coefs: Floats, offset: Floats | None) -> Floats:
+    """η as (models, K, n), from coefficients (K, 1 + p, models) and an offset (n, K)."""
+    outputs, _, models = coefs.shape
+    slopes = coefs[:, 1:].transpose(2, 0, 1).reshape(models * outputs, -1)
+    eta = np.ascontiguousarray(slopes @ x.T).reshape(models, outputs, -1)
+    eta += coefs[:, 0].T[..., None]
+    if offset is not None:
+        eta += offset.T
+    return eta

@@ -1,0 +1,1 @@
+"""From users' tables and labels to numeric arrays."""

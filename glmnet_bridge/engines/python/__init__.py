@@ -1,0 +1,1 @@
+"""The Python engine: a whole sweep solved at once, with no R."""

@@ -1,0 +1,1 @@
+"""The R engine: real glmnet in a worker process."""

@@ -1,0 +1,1 @@
+"""glmnet's functions and their results."""

@@ -1,0 +1,1 @@
+"""Plots, the report and exports. Nothing here fits a model."""
