@@ -1,0 +1,140 @@
+"""Selection stability: how often each predictor is chosen when the rows and the folds change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from glmnet_bridge.core import checks
+from glmnet_bridge.core.arrays import Ints
+from glmnet_bridge.core.choice import RULES
+from glmnet_bridge.core.crossval import CVPlan
+from glmnet_bridge.core.engine import Engine
+from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.core.r_random import RStream, resolve_seed
+from glmnet_bridge.engines.choose import get_engine
+from glmnet_bridge.models.cv_fit import Choice
+from glmnet_bridge.models.fitting import cross_validate
+from glmnet_bridge.models.options import CVOptions, refuse_unknown
+from glmnet_bridge.models.specification import Specification, specify
+from glmnet_bridge.tuning.parallel import spread
+from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_repeats, prepared_on
+from glmnet_bridge.tuning.sweep import Sweep
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability:
+    """The result of `selection_stability`.
+
+    Attributes
+    ----------
+    table : for each coded column (`predictor`), most often chosen first: the share of fits that use it
+        (`frequency`), the shares in which it is `positive` and `negative`, its `source` column or term,
+        and the share of fits that use any column of that source (`source_frequency`)
+    choices : the alpha and lambda that each repeat selected
+    fits : how many fits were counted: repeats × folds
+    """
+
+    table: pd.DataFrame
+    choices: pd.DataFrame
+    fits: int
+    seed: int | None
+    engine: str
+    engine_version: str
+
+    def __repr__(self) -> str:
+        seed = "" if self.seed is None else f" (seed {self.seed})"
+        table = self.table[["predictor", "frequency", "positive", "negative"]]
+        lines = [
+            f"selection_stability: {self.fits} fits in {len(self.choices)} repeats{seed}, "
+            f"engine {self.engine} ({self.engine_version})",
+            "",
+            table.head(25).to_string(index=False, float_format="{:.2f}".format),
+        ]
+        if len(table) > 25:
+            lines.append(f"... and {len(table) - 25:,} more in .table")
+        if ridge := int((self.choices["alpha"] == 0).sum()):
+            lines.append(f"Ridge, which keeps every predictor, was selected in {ridge} of the repeats.")
+        return "\n".join(lines)
+
+
+def selection_stability(
+    x: Any,
+    y: Any = None,
+    alphas: Sequence[float] = (1.0,),
+    rule: str = "min",
+    *,
+    repeats: int = 10,
+    family: Any = "gaussian",
+    n_jobs: int | None = None,
+    **options: Unpack[CVOptions],
+) -> Stability:
+    """Count how often each predictor is chosen over folds and repeats.
+
+    Each repeat selects an alpha and a lambda on its own folds, then fits that choice on each fold's
+    training rows. The arguments are those of `repeated_sweep`, but the default is the lasso alone.
+    """
+    refuse_unknown(options, CVOptions)
+    spec, draw = specify(x, y, family, options), folds_for_repeats(options, repeats)
+    return run_stability(spec, alphas, rule, options, draw, repeats, n_jobs)
+
+
+def run_stability(
+    spec: Specification,
+    alphas: Sequence[float],
+    rule: str,
+    options: CVOptions,
+    draw: FoldDrawer,
+    repeats: int,
+    n_jobs: int | None = None,
+) -> Stability:
+    """`selection_stability` on a problem that is already checked, with folds from `draw`."""
+    alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
+    seed, engine = resolve_seed(options.get("seed")), options.get("engine", "auto")
+    on_all_rows = partial(draw, np.arange(len(spec.problem.y)), RStream(seed))
+    plans = plan_repeats(spec, options, on_all_rows, repeats, seed)
+    choices, signs = zip(
+        *spread("Repeats", partial(_signs, spec, alphas, rule), plans, engine, n_jobs), strict=True
+    )
+    chosen = pd.DataFrame(choices).rename(columns={"lambda_": "lambda"})[["alpha", "lambda", "cvm", "nzero"]]
+    info = get_engine(engine).info
+    fits = np.concatenate(signs)
+    return Stability(_tabulate(spec, fits), chosen, len(fits), plans[0].folds.seed, *info)
+
+
+def _signs(
+    spec: Specification, alphas: Sequence[float], rule: str, plan: CVPlan, engine: Engine
+) -> tuple[Choice, Ints]:
+    """A repeat's choice, and the signs (folds, K, p) of its slopes on each fold's training rows."""
+    sweep = Sweep(dict(zip(alphas, cross_validate(spec, alphas, plan, engine), strict=True)), rule)
+    # A few larger lambdas lead the solver to the chosen one.
+    lambdas = sweep.best_fit.lambdas[sweep.best.position :: -8][::-1].copy()
+    signs = []
+    for fold in range(len(plan.folds)):
+        train = plan.folds.train_rows(fold)
+        problem = prepared_on(spec, train).rows(train).with_settings(lambdas=lambdas, relax=False)
+        if problem.x.shape[1] != len(spec.encoder.names):
+            raise InputError(
+                "The preparation makes other columns in each fold, so their selection can't be counted. "
+                "Use a transformer with a fixed set of output columns."
+            )
+        signs.append(np.sign(engine.fit_paths(problem, [sweep.best.alpha])[0].coefs[:, 1:, -1]))
+    return sweep.best, np.array(signs, dtype=np.int8)
+
+
+def _tabulate(spec: Specification, signs: Ints) -> pd.DataFrame:
+    sources, used = np.array(spec.encoder.sources), signs.any(axis=1)
+    table = pd.DataFrame(
+        {
+            "predictor": spec.encoder.names,
+            "frequency": used.mean(axis=0),
+            "positive": (signs > 0).any(axis=1).mean(axis=0),
+            "negative": (signs < 0).any(axis=1).mean(axis=0),
+            "source": sources,
+            "source_frequency": pd.DataFrame(used.T).groupby(sources).any().mean(axis=1)[sources].to_numpy(),
+        }
+    )
+    return table.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
