@@ -9,9 +9,16 @@ from .core.errors import LeakageError as LeakageError
 from .core.errors import RWarning as RWarning
 from .core.version import __version__ as __version__
 from .data.survival import Surv as Surv
+from .data.tables import read_table as read_table
 from .models.cv_fit import CVFit as CVFit
 from .models.fit import Fit as Fit
 from .models.fitting import cv_glmnet as cv_glmnet
 from .models.fitting import glmnet as glmnet
+from .tuning.nested import NestedCV as NestedCV
+from .tuning.nested import nested_cv as nested_cv
+from .tuning.repeats import RepeatedSweep as RepeatedSweep
+from .tuning.repeats import repeated_sweep as repeated_sweep
+from .tuning.stability import Stability as Stability
+from .tuning.stability import selection_stability as selection_stability
 from .tuning.sweep import Sweep as Sweep
 from .tuning.sweep import alpha_sweep as alpha_sweep
