@@ -5,16 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints
-from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.problem import Preparation, Problem
 from glmnet_bridge.core.validation import check_problem
 from glmnet_bridge.data.columns import check_alignment, per_row, require, to_pandas
 from glmnet_bridge.data.design import Design, Encoder, fingerprint, refuse_missing
+from glmnet_bridge.data.formula import Formula
+from glmnet_bridge.data.formula_design import FormulaDesign, as_frame, named_columns
 from glmnet_bridge.data.response import Response, read_response
 from glmnet_bridge.models.options import read_family, read_penalty, read_settings, select_columns
+
+_ROW_OPTIONS = ("weights", "offset", "foldid")
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def specify(
 ) -> Specification:
     """Check everything. `encoder` replaces the coding that would be learned from x."""
     if isinstance(x, str) or options.get("data") is not None:
-        raise InputError("Formulas are not available.")
+        x, y, options, encoder = _read_formula(x, y, family, options)
     family, x = read_family(family, options), to_pandas(x)
     settings = read_settings(family, options)
     check_alignment(x, y=y, **{name: options.get(name) for name in ("weights", "offset", "foldid")})
@@ -71,6 +76,19 @@ def specify(
     return Specification(problem, encoder, response.labels, sums, prepare)
 
 
+def row_option(options: Mapping[str, Any], name: str) -> Any:
+    """An argument with a value for each row, which may be given as the name of a column of `data`."""
+    value = options.get(name)
+    if isinstance(value, str) and options.get("data") is not None:
+        return named_columns(options["data"], [value])[value]
+    return value
+
+
+def formula_offset(encoder: Encoder, x: Any) -> Any:
+    """The offset that a model's formula gives these rows, or None."""
+    return encoder.offset(x) if isinstance(encoder, FormulaDesign) else None
+
+
 def read_weights(weights: Any, response: Response) -> Floats:
     """The weights of the rows, times their totals if y holds counts."""
     rows = len(response.y)
@@ -91,6 +109,38 @@ def read_offset(name: str, offset: Any, rows: int, family: Family, y_columns: in
     if values.shape[1] != outputs:
         raise InputError(f"{name} has {values.shape[1]} column(s), but family {family} needs {outputs} here.")
     return values
+
+
+def _read_formula(
+    text: Any, y: Any, family: Any, options: Mapping[str, Any]
+) -> tuple[Any, Any, dict[str, Any], Encoder]:
+    """The x, y, options and encoder that a formula stands for."""
+    if not isinstance(text, str) or options.get("data") is None:
+        raise InputError("A formula and data= go together, as in glmnet('y ~ a + b', data=frame).")
+    data = as_frame(options["data"])
+    options = {**options, "data": data}
+    named = {name: options[name] for name in _ROW_OPTIONS if isinstance(options.get(name), str)}
+    options |= {name: row_option(options, name) for name in named}
+    formula = Formula.parse(text, data.columns, named.values())
+    if bool(formula.outcomes) == (y is not None):
+        raise InputError("Give the outcome once: left of ~ in the formula, or else as y.")
+    if formula.offsets and options.get("offset") is not None:
+        raise InputError("The formula has an offset() and offset= is given too. Put both in the formula.")
+    if "offset" in named:
+        formula = formula.with_offset(named["offset"])
+    y = formula.outcome(data) if y is None else y
+    family = read_family(family, options)
+    two_classes = family.has_classes and not family.multivariate
+    if two_classes and formula.outcomes and isinstance(y, pd.DataFrame) and options.get("event") is None:
+        raise InputError(
+            "glm counts the first column as successes, and glmnet the second. "
+            f"Say which with event=, one of {listing(y.columns)}."
+        )
+    encoder = formula.learn(data, options.get("coding", "treatment"))
+    if formula.offsets:
+        options["offset"] = encoder.offset(data)
+    options.setdefault("intercept", formula.intercept)
+    return data, y, options, encoder
 
 
 def _screening(problem: Problem, exclude: Callable[..., Any], encoder: Encoder) -> Preparation:
