@@ -1,0 +1,1 @@
+"""A package, so that `tests.datasets` is found before any installed `tests`."""
