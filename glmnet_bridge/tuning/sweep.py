@@ -209,6 +209,6 @@ def run_sweep(
     """`alpha_sweep` on a problem that is already checked."""
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
     plan = plan_cv(spec, options)
-    engine = get_engine(options.get("engine", "auto"), None if n_jobs is None else count_workers(n_jobs))
+    engine = get_engine(options.get("engine", "auto"), 1 if n_jobs is None else count_workers(n_jobs))
     fits = cross_validate(spec, alphas, plan, engine)
     return Sweep(dict(zip(alphas, fits, strict=True)), rule)
