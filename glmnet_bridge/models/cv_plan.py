@@ -14,7 +14,7 @@ from glmnet_bridge.core.measures import resolve_measure
 from glmnet_bridge.core.r_random import resolve_seed
 from glmnet_bridge.core.validation import check_folds
 from glmnet_bridge.data.columns import labelled_rows
-from glmnet_bridge.models.specification import Specification
+from glmnet_bridge.models.specification import Specification, row_option
 
 _DEFAULT_GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _MOST_FOLDS = 10_000
@@ -22,7 +22,7 @@ _MOST_FOLDS = 10_000
 
 def read_folds(rows: int, options: Mapping[str, Any]) -> Folds:
     """The folds given as `foldid` (labels, or ready `Folds`), or else drawn as R draws them."""
-    foldid = options.get("foldid")
+    foldid = row_option(options, "foldid")
     if isinstance(foldid, Folds):
         return foldid
     if foldid is None:

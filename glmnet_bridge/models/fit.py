@@ -15,7 +15,7 @@ from glmnet_bridge.data.columns import check_alignment
 from glmnet_bridge.data.design import Encoder, fingerprint
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.options import read_lambdas
-from glmnet_bridge.models.specification import Specification, read_offset
+from glmnet_bridge.models.specification import Specification, formula_offset, read_offset
 
 INTERCEPT = "(Intercept)"
 PREDICTION_TYPES = ("link", "response", "class", "coefficients", "nonzero")
@@ -193,6 +193,7 @@ class Fit:
         """η as (models, K, n). As in R, a missing value matters only where its coefficient is not 0."""
         if newx is None:
             raise InputError("Predictions need newx, the rows to predict.")
+        newoffset = formula_offset(self.encoder, newx) if newoffset is None else newoffset
         if self.has_offset != (newoffset is not None):
             raise InputError(
                 "The model was fitted with an offset, so predictions need newoffset (such as log exposure)."

@@ -50,7 +50,6 @@ class Family:
     measures: ClassVar[tuple[str, ...]] = ("deviance", "mse", "mae", "rmse")
     #: False for what R fits through a family object, whose paths follow other conventions.
     builtin: ClassVar[bool] = True
-    least_squares: ClassVar[bool] = False
     #: Whether there is a row of coefficients for each class or response.
     multivariate: ClassVar[bool] = False
     #: Whether the loss is a sum over rows, so that rows can be handled in blocks.
@@ -65,6 +64,10 @@ class Family:
     @property
     def stop_rule(self) -> StopRule:
         return ABSOLUTE_GAIN
+
+    @property
+    def least_squares(self) -> bool:
+        return False
 
     @property
     def has_classes(self) -> bool:

@@ -19,7 +19,10 @@ from glmnet_bridge.core.families.base import (
 class Gaussian(Family):
     name = "gaussian"
     measures = ("mse", "deviance", "mae", "rmse")
-    least_squares = True
+
+    @property
+    def least_squares(self) -> bool:
+        return True
 
     @property
     def stop_rule(self) -> StopRule:

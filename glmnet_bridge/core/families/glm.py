@@ -94,6 +94,10 @@ class GLM(Family):
         return {"gaussian": RELATIVE_GAIN, "poisson": POISSON_GAIN}.get(self.distribution, ABSOLUTE_GAIN)
 
     @property
+    def least_squares(self) -> bool:
+        return self.power == 0 and self.link_function == "identity"
+
+    @property
     def has_classes(self) -> bool:
         return self.distribution == "binomial"
 

@@ -1,0 +1,192 @@
+"""Moving a batch of lanes down their paths: the kernel solves, and the objective supplies exact gradients."""
+
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints, Mask
+from glmnet_bridge.engines.python import kernels
+from glmnet_bridge.engines.python.objective import Objective
+from glmnet_bridge.engines.python.threads import in_parallel, thread_count
+
+LARGEST_FACTOR = 2500
+_announcing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Sets:
+    """What differs between training sets.
+
+    Attributes
+    ----------
+    l1, l2 : (sets, P). The penalty on b is λ·[α·l1·|b| + (1 − α)·l2·b²/2].
+    lower, upper : (sets, P); both 0 for a column that is left out
+    start : (sets, K, P)
+    null_loss, half_null_deviance : (sets,)
+    members : (sets, groups)
+    """
+
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
+    start: Floats
+    null_loss: Floats
+    half_null_deviance: Floats
+    members: Mask
+
+    def only(self, index: int) -> "Sets":
+        return replace(self, **{field.name: getattr(self, field.name)[index : index + 1] for field in fields(self)})
+
+
+class Lanes(NamedTuple):
+    """For each lane: its training set, alpha and lambdas, and optionally the columns allowed at each."""
+
+    set: Ints
+    alpha: Floats
+    lambdas: Floats
+    support: Mask | None = None
+
+
+class Descent(NamedTuple):
+    """`coefs` is (lanes, K, P, L), on centred columns; each lane filled its first `points`."""
+
+    coefs: Floats
+    dev_ratio: Floats
+    points: Ints
+    passes: Ints
+    status: Ints
+
+
+def descend(
+    objective: Objective,
+    sets: Sets,
+    lanes: Lanes,
+    rules: kernels.Rules,
+    thresh: float,
+    shares_curvature: bool,
+    report: Callable[[float], object] = lambda share: None,
+) -> Descent:
+    """Solve every lane's path. `report` is told the share of the points that are done."""
+    start = sets.start[lanes.set]
+    curvature, places = objective.curvature(start, lanes.set)
+    batch = _allocate(sets, lanes, start, curvature)
+    state, coefs = batch.state, batch.beta.reshape(start.shape)
+    state["gram"], state["tolerance"] = places, thresh * 2 * state["half_null_deviance"]
+    by_rows = curvature.storage != kernels.GRAM
+    rules = rules._replace(columns=start.shape[2], model=objective.model, precision=0.1 if by_rows else 1e-3)
+    refresher = None
+    if objective.model == kernels.APPROXIMATE and not by_rows:
+        refresher = _Refresher(objective, sets, lanes, curvature.matrix, shares_curvature)
+    status, points = state["status"], state["point"]
+    while len(running := np.flatnonzero(status < kernels.FINISHED)):
+        waiting = np.flatnonzero(status == kernels.NEEDS_GRADIENT)
+        if len(waiting):
+            weights = [curvature.weights[lane] for lane in waiting] if by_rows else None
+            state["loss"][waiting], gradient = objective.evaluate(coefs[waiting], lanes.set[waiting], weights)
+            batch.new_gradient[waiting] = gradient.reshape(len(waiting), -1)
+            status[waiting] = kernels.HAS_GRADIENT
+            state["passes"][waiting] += 1
+            if refresher:
+                refresher.consider(state, coefs, waiting)
+        _advance(rules, curvature, batch, running)
+        report(float(np.where(status < kernels.FINISHED, points / lanes.lambdas.shape[1], 1).mean()))
+    return Descent(batch.path.reshape(*start.shape, -1), batch.dev_ratio, points, state["passes"], status)
+
+
+class _Refresher:
+    """Recomputes lanes' Gram matrices once their extra passes have cost as much as doing so would.
+
+    Lanes of one alpha are usually at nearly the same coefficients, so one computation serves them all.
+    """
+
+    def __init__(self, objective: Objective, sets: Sets, lanes: Lanes, grams: Floats, shared: bool) -> None:
+        self._objective, self._lanes, self._grams = objective, lanes, grams
+        self._members, self._shared = sets.members[lanes.set], shared and lanes.support is None
+        self._price = 4 + grams.shape[1] / (6 if shared else 2)
+        self._own_debt, self._team_debt = np.zeros(len(grams)), np.zeros(len(grams))
+        self._teams = np.unique(lanes.alpha, return_inverse=True)[1]
+
+    def consider(self, state: np.ndarray, coefs: Floats, waiting: Ints) -> None:
+        repeating = waiting[state["anchors"][waiting] > 0]
+        self._own_debt[repeating] += 1
+        self._team_debt[repeating] += self._shared
+        for team in np.flatnonzero(np.bincount(self._teams, self._team_debt) > self._price):
+            mates = waiting[self._teams[waiting] == team]
+            self._team_debt[self._teams == team] = 0
+            if len(mates):
+                # The leader's coefficients can be trusted only on the rows that it trains on.
+                leader = mates[self._members[mates].sum(axis=1).argmax()]
+                covered = (self._members[mates] <= self._members[leader]).all(axis=1)
+                near = np.abs(state["point"][mates] - state["point"][leader]) <= 3
+                self._refresh(state, coefs[leader], mates[covered & near])
+                self._own_debt[mates[covered & near]] /= 2
+        for lane in waiting[self._own_debt[waiting] > self._price]:
+            self._refresh(state, coefs[lane], np.array([lane]))
+            self._own_debt[lane] = 0
+
+    def _refresh(self, state: np.ndarray, coefs: Floats, lanes: Ints) -> None:
+        grams = self._objective.gram(coefs, self._lanes.set[lanes])
+        # A trial point that is about to be rejected may have any curvature at all.
+        sound = (state["loss"][lanes] <= state["null_loss"][lanes]) & np.isfinite(grams).all(axis=(1, 2))
+        self._grams[lanes[sound]], state["new_curvature"][lanes[sound]] = grams[sound], 1
+
+
+def _allocate(sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvature) -> kernels.Batch:
+    (count, outputs, columns), points = start.shape, lanes.lambdas.shape[1]
+    size, rows = outputs * columns, curvature.weights.shape[-1]
+    state = np.zeros(count, dtype=kernels.STATE)
+    state["alpha"], state["set"], state["factored"], state["anchor_loss"] = lanes.alpha, lanes.set, -1, np.inf
+    state["null_loss"], state["half_null_deviance"] = sets.null_loss[lanes.set], sets.half_null_deviance[lanes.set]
+    indices = np.zeros((count, kernels.INDICES, max(size, 8)), dtype=np.intp)
+    # The first two rows are `Lane.members` and `Lane.membership`.
+    moved = start.any(axis=1)
+    lane, column = np.nonzero(moved)
+    state["members"], indices[:, 1, :columns] = moved.sum(axis=1), moved
+    indices[lane, 0, np.arange(len(lane)) - np.searchsorted(lane, lane)] = column
+    side = factor_side(size, rows * outputs)
+    return kernels.Batch(
+        state=state,
+        lambdas=np.ascontiguousarray(lanes.lambdas),
+        l1=sets.l1,
+        l2=sets.l2,
+        lower_limits=sets.lower,
+        upper_limits=sets.upper,
+        support=np.empty((0, 0, 0), dtype=bool) if lanes.support is None else lanes.support,
+        beta=start.reshape(count, size).copy(),
+        new_gradient=np.empty((count, size)),
+        path=np.zeros((count, size, points)),
+        dev_ratio=np.zeros((count, points)),
+        vectors=np.zeros((count, kernels.VECTORS, max(size, 8))),
+        indices=indices,
+        images=np.zeros((count, kernels.IMAGES, rows * outputs or size)),
+        factor=np.empty((count, side, side)),
+    )
+
+
+def factor_side(coordinates: int, rows: int) -> int:
+    """The largest face that gets a factor. Far beyond the rows, the ridge term makes one needless."""
+    return min(coordinates, LARGEST_FACTOR, 3 * rows + 32 if rows else coordinates)
+
+
+def _advance(rules: kernels.Rules, curvature: kernels.Curvature, batch: kernels.Batch, running: Ints) -> None:
+    _announce_compilation()
+    expected = batch.state["work"][running].sum() / 5 or len(running) * batch.path[0].size * rules.columns / 100
+    shares = min(thread_count(expected), len(running))
+    parts = [running[share::shares].copy() for share in range(shares)]
+    in_parallel(lambda part: kernels.advance(rules, curvature, batch, part), parts, expected)
+
+
+def _announce_compilation() -> None:
+    """Say so, once, if numba has no compiled copy of the present kernels on disk."""
+    if getattr(kernels.advance, "signatures", True) or not _announcing.acquire(blocking=False):
+        return
+    edited = Path(kernels.__file__).stat().st_mtime
+    cached = Path(kernels.advance.stats.cache_path).glob(f"kernels.advance-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi")
+    if not any(index.stat().st_mtime >= edited for index in cached):
+        print("glmnet_bridge: compiling the Python engine. This happens once and takes some seconds.", file=sys.stderr)

@@ -1,0 +1,141 @@
+"""Weighted means and cross-products by group of rows, which add up to those of any training set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints, Mask, Matrix, is_sparse, row_blocks
+from glmnet_bridge.engines.python.threads import in_parallel
+
+
+@dataclass(frozen=True)
+class Moments:
+    """For each of G groups and q columns.
+
+    A mean is kept as one row of the data plus a small shift. So a column near 1e9 loses no digits,
+    and a constant column has a scatter of exactly 0.
+
+    Attributes
+    ----------
+    weight : (G,)
+    pivot, shift : (G, q)
+    scatter : Σ w (x − mean)², as (G, q); or all the cross-products, as (G, q, q)
+    """
+
+    weight: Floats
+    pivot: Floats
+    shift: Floats
+    scatter: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return self.pivot + self.shift
+
+    @property
+    def variance(self) -> Floats:
+        squares = self.scatter if self.scatter.ndim == 2 else np.diagonal(self.scatter, axis1=1, axis2=2)
+        return np.maximum(squares, 0) / self.weight[:, None]
+
+    def merge(self, members: Mask) -> "Moments":
+        """The moments of unions of groups, given as (unions, G). Nothing is ever subtracted."""
+        weights = members * self.weight
+        total = weights.sum(axis=1)
+        pivot = self.pivot[weights.argmax(axis=1)]
+        gaps = self.pivot - pivot[:, None] + self.shift
+        shift = (weights[:, None] @ gaps)[:, 0] / np.where(total > 0, total, 1)[:, None]
+        gaps -= shift[:, None]
+        gaps *= np.sqrt(weights)[..., None]
+        scatter = members.astype(float) @ self.scatter.reshape(len(self.weight), -1)
+        scatter = scatter.reshape(-1, *self.scatter.shape[1:])
+        scatter += np.square(gaps).sum(axis=1) if scatter.ndim == 2 else gaps.mT @ gaps
+        return Moments(total, pivot, shift, scatter)
+
+
+def group_moments(x: Matrix, extra: Floats, weights: Floats, group: Ints, groups: int, cross: bool) -> Moments:
+    """Moments of the columns of x followed by those of `extra`, in one pass."""
+    width = x.shape[1] + extra.shape[1]
+    weight = np.bincount(group, weights, groups)
+    pivot = np.zeros((groups, width))
+    if is_sparse(x):
+        sums, squares = _sparse_sums(x, extra, weights, group, pivot, cross)
+    else:
+        heaviest = np.zeros(groups)
+        np.maximum.at(heaviest, group, weights)
+        rows = np.flatnonzero(weights == heaviest[group])
+        pivot_rows = np.zeros(groups, dtype=np.intp)
+        pivot_rows[group[rows]] = rows
+        pivot = np.hstack([x[pivot_rows], extra[pivot_rows]])
+        sums, squares = _dense_sums(x, extra, weights, group, pivot, cross)
+    shift = sums / np.where(weight > 0, weight, 1)[:, None]
+    for square, total, mean in zip(squares, sums, shift, strict=True):
+        square -= np.outer(total, mean) if cross else total * mean
+    return Moments(weight, pivot, shift, squares)
+
+
+def mostly_filled(x: Matrix) -> Mask:
+    """The columns of a sparse matrix that can be centred at no more than twice their storage.
+
+    The others need no centring: their means are smaller than their standard deviations.
+    """
+    return 2 * np.bincount(x.indices, minlength=x.shape[1]) > x.shape[0]
+
+
+def subtract_row(x: Matrix, row: Floats) -> Matrix:
+    """Sparse x − row, filling only the columns where `row` is not 0."""
+    from scipy import sparse
+
+    return x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(row[None]) if row.any() else x
+
+
+def _dense_sums(
+    x: Floats, extra: Floats, weights: Floats, group: Ints, pivot: Floats, cross: bool
+) -> tuple[Floats, Floats]:
+    (groups, width), p = pivot.shape, x.shape[1]
+    roots, weighted = np.sqrt(weights), bool((weights != 1).any())
+    codes = group.astype(np.min_scalar_type(groups))
+
+    def sum_blocks(blocks: list[slice]) -> tuple[Floats, Floats]:
+        sums, squares = np.zeros((groups, width)), np.zeros((groups, width, width) if cross else (groups, width))
+        for block in blocks:
+            order = np.argsort(codes[block], kind="stable")
+            rows, extras, scales = (part[block].take(order, axis=0) for part in (x, extra, roots))
+            stops = np.bincount(codes[block], minlength=groups).cumsum().tolist()
+            for code, run in enumerate(map(slice, [0, *stops], stops)):
+                gaps = np.empty((run.stop - run.start, width))
+                np.subtract(rows[run], pivot[code, :p], out=gaps[:, :p])
+                np.subtract(extras[run], pivot[code, p:], out=gaps[:, p:])
+                if weighted:
+                    gaps *= scales[run, None]
+                sums[code] += scales[run] @ gaps
+                squares[code] += gaps.T @ gaps if cross else np.einsum("ij,ij->j", gaps, gaps)
+        return sums, squares
+
+    # A product is efficient once each group's part of a block has a few hundred rows.
+    blocks = row_blocks(len(x), 1, max((1 << 18) // width, groups * (max(width, 256) if cross else 32)))
+    # The split is fixed, so that the sums do not depend on the number of threads.
+    shares = 4 if len(blocks) >= 8 and (not cross or 32 * groups * width < len(x)) else 1
+    parts = in_parallel(sum_blocks, [blocks[share::shares] for share in range(shares)], x.size)
+    sums, squares = parts[0]
+    for more_sums, more_squares in parts[1:]:
+        sums += more_sums
+        squares += more_squares
+    return sums, squares
+
+
+def _sparse_sums(
+    x: Matrix, extra: Floats, weights: Floats, group: Ints, pivot: Floats, cross: bool
+) -> tuple[Floats, Floats]:
+    """Also fills in `pivot`."""
+    from scipy import sparse
+
+    groups, width = pivot.shape
+    table = sparse.hstack([x, sparse.csr_array(extra)], format="csr")
+    sums, squares = np.zeros((groups, width)), np.zeros((groups, width, width) if cross else (groups, width))
+    for code in np.unique(group[weights > 0]):
+        rows = np.flatnonzero((group == code) & (weights > 0))
+        part, shares = table[rows], weights[rows]
+        pivot[code] = part[[shares.argmax()]].toarray()[0] * mostly_filled(part)
+        gaps = subtract_row(part, pivot[code])
+        sums[code] = shares @ gaps
+        squares[code] = (gaps.T @ gaps.multiply(shares[:, None])).toarray() if cross else shares @ gaps.power(2)
+    return sums, squares

@@ -1,0 +1,87 @@
+"""What the solver needs of a loss, and least squares, which needs only cross-products.
+
+The model is η = offset + b₀ + (x − centre)·b, with Z = [1, x − centre]. Coefficients are
+(lanes, K, P), with P = 1 + p. Each training set's weights sum to 1.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.core.crossval import FoldScore, Scorer
+from glmnet_bridge.engines.python import kernels
+from glmnet_bridge.engines.python.moments import Moments
+
+
+class Objective(Protocol):
+    #: (sets, p)
+    centre: Floats
+    #: `kernels.EXACT`, `NEWTON` or `APPROXIMATE`
+    model: int
+
+    def evaluate(self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None) -> tuple[Floats, Floats]:
+        """Each lane's loss and gradient. The rows' curvature goes into `weights`, an array for each lane."""
+
+    def deviance(self, coefs: Floats, sets: Ints) -> Floats: ...
+
+    def curvature(self, coefs: Floats, sets: Ints) -> tuple[kernels.Curvature, Ints]:
+        """Room for the lanes' curvature, at these starting points, and each lane's place in `matrix`."""
+
+    def gram(self, coefs: Floats, sets: Ints) -> Floats:
+        """The second derivative at one lane's coefficients (K, P), on each of several training sets."""
+
+
+def gram_curvature(grams: Floats, lanes: int, columns: int) -> kernels.Curvature:
+    no_index = np.empty(0, np.uint64), np.empty(0, np.uint32)
+    return kernels.Curvature(kernels.GRAM, grams, np.empty((lanes, 1, 0)), *no_index, np.empty(0), np.zeros(columns))
+
+
+class LeastSquares:
+    """½ Σ u ‖y − η‖², from each training set's moments of [x, y − offset]."""
+
+    model = kernels.EXACT
+
+    def __init__(self, moments: Moments, p: int, intercept: bool) -> None:
+        mean, second = moments.mean, moments.scatter / moments.weight[:, None, None]
+        if not intercept:
+            second += mean[:, :, None] * mean[:, None]
+            mean = np.zeros_like(mean)
+        self.centre, self._level = mean[:, :p], mean[:, p:]
+        self._grams = np.zeros((len(mean), 1 + p, 1 + p))
+        self._grams[:, 0, 0], self._grams[:, 1:, 1:] = 1, second[:, :p, :p]
+        self._cross = np.zeros((*self._level.shape, 1 + p))
+        self._cross[..., 1:] = second[:, p:, :p]
+        self._total = np.trace(second[:, p:, p:], axis1=1, axis2=2)
+
+    def evaluate(self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None) -> tuple[Floats, Floats]:
+        gradient, moves = -self._cross[sets], coefs.copy()
+        moves[..., 0] -= self._level[sets]
+        linear = gradient.copy()
+        for lane in np.flatnonzero(moves.any(axis=(1, 2))):
+            gradient[lane] += moves[lane] @ self._grams[sets[lane]]
+        return (self._total[sets] + (moves * (gradient + linear)).sum(axis=(1, 2))) / 2, gradient
+
+    def deviance(self, coefs: Floats, sets: Ints) -> Floats:
+        return 2 * self.evaluate(coefs, sets)[0]
+
+    def curvature(self, coefs: Floats, sets: Ints) -> tuple[kernels.Curvature, Ints]:
+        return gram_curvature(self._grams, len(sets), coefs.shape[-1]), sets
+
+    def gram(self, coefs: Floats, sets: Ints) -> Floats:
+        return self._grams[sets]
+
+
+def squared_error_scorer(held_out: Moments, fold: int, p: int, root: bool) -> Scorer:
+    """A fold's mean squared error, as a quadratic form in its moments of [x, y − offset]."""
+
+    def scorer(coefs: Floats, columns: Ints) -> FoldScore:
+        weight, scatter = float(held_out.weight[fold]), held_out.scatter[fold]
+        mean, slopes = held_out.pivot[fold] + held_out.shift[fold], coefs[:, 1:]
+        among = scatter[:p, :p] if len(columns) == p else scatter[np.ix_(columns, columns)]
+        spread = np.einsum("kjm,kjm->m", slopes, among @ slopes - 2 * scatter[p:, columns, None])
+        bias = mean[p:, None] - coefs[:, 0] - mean[columns] @ slopes
+        error = np.maximum(spread + scatter[p:, p:].trace(), 0) / (weight or np.nan) + np.square(bias).sum(axis=0)
+        return FoldScore(np.sqrt(error) if root else error, weight)
+
+    return scorer
