@@ -157,6 +157,8 @@ class Scratch(NamedTuple):
 # Nothing here allocates, and without reference counts the tuples of arrays are passed at no cost.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
 _inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+# Numba optimises a function again within each caller, so merging the outermost ones shortens compilation.
+_merged = njit(inline="always", **_OPTIONS)
 
 
 # Linear algebra. Four rows at a time keep a vector in registers.
@@ -488,7 +490,7 @@ def _update_column(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scr
     for first in range(0, rules.outputs, size):
         target, moved, slope = work.dots[:size], 0.0, 0.0
         value = lane.beta[first * rules.columns + j]
-        if not full and lower < value < upper and (value != 0 or l1 == 0):
+        if not full and lane.membership[j] and lower < value < upper and (value != 0 or l1 == 0):
             continue
         for t in range(size):
             c = (first + t) * rules.columns + j
@@ -587,7 +589,7 @@ def _linearise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch
         work.diagonal[place] = _diagonal(h, rules.outputs, k, j) + max(l2 - bend * value * value, 0.0)
 
 
-@_inner
+@_merged
 def _choose_preconditioner(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> float:
     """Bring the factor up to date, or do without it (`factored` = −1), whichever has been cheaper.
 
@@ -753,7 +755,7 @@ def _curved_share(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scra
     return 0.0
 
 
-@_inner
+@_merged
 def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> int:
     """Minimise over the face, or go as far as its edge."""
     size = _gather_face(rules, state, lane, work)
@@ -786,7 +788,7 @@ def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -
     return _UNFINISHED if steps < 0 or curved else _SOLVED
 
 
-@_inner
+@_merged
 def _minimise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> bool:
     """Let coordinate descent choose the face and Newton's method solve on it. False if out of passes."""
     outcome, first = _UNFINISHED, True
@@ -934,7 +936,7 @@ def _extrapolate(rules: Rules, state: Any, lane: Lane, work: Scratch, path: Arra
     return count
 
 
-@_inner
+@_merged
 def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, work: Scratch) -> int:
     """Take one lane as far as it can go, and return its status."""
     state, path, lambdas = batch.state[index], batch.path[index], batch.lambdas[index]
