@@ -1,0 +1,155 @@
+"""From a study's development rows to a problem whose preparation is learned again in each fold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.core.errors import InputError, listing
+from glmnet_bridge.core.problem import Problem
+from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
+from glmnet_bridge.data.design import Design
+from glmnet_bridge.data.formula import Formula, Written
+from glmnet_bridge.data.formula_design import FormulaDesign
+from glmnet_bridge.data.formula_expressions import Expression
+from glmnet_bridge.models.specification import Specification, specify
+from glmnet_bridge.study.preparation import (
+    MISSING,
+    Fill,
+    Level,
+    Levels,
+    Prepare,
+    PreparedDesign,
+    Step,
+    Transformed,
+    apply_steps,
+    numbers_of,
+)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column, read once: numbers with NaN for gaps, or codes into `levels` with −1 for gaps."""
+
+    name: str
+    values: Any
+    levels: Sequence[Level] | None = None
+
+    @classmethod
+    def read(cls, column: pd.Series, as_category: bool = False) -> "Feature":
+        if is_numeric(column) and not as_category:
+            return cls(str(column.name), numbers_of(column))
+        levels, codes = levels_and_codes(column)
+        return cls(str(column.name), codes, levels)
+
+    def gaps(self, rows: Ints | slice = slice(None)) -> Any:
+        return np.isnan(self.values[rows]) if self.levels is None else self.values[rows] < 0
+
+    def learn(self, prepare: Prepare, rows: Ints | slice = slice(None)) -> Step:
+        if self.levels is None:
+            return Fill.learn(self.name, self.values[rows], prepare)
+        return Levels.learn(self.name, self.levels, self.values[rows], prepare)
+
+
+class Predictors:
+    """The development rows' predictors, and the steps learned from all of those rows."""
+
+    def __init__(self, frame: pd.DataFrame, prepare: Prepare, formula: Formula | None) -> None:
+        factors = formula.factor_columns if formula else ()
+        self.frame, self.prepare, self.formula = frame, prepare, formula
+        self.features = [Feature.read(column, name in factors) for name, column in frame.items()]
+        self.steps = tuple(feature.learn(prepare) for feature in self.features)
+        self.gaps = {feature.name: int(feature.gaps().sum()) for feature in self.features}
+
+    def specify(self, y: Any, family: Any, options: Mapping[str, Any]) -> Specification:
+        encoder = self._encoder(self.steps, slice(None), y, options)
+        spec = specify(self.frame, y, family, options, encoder)
+        design = encoder.design
+        varying = [feature for feature in self.features if self._depends_on_rows(feature)]
+        has_knots = isinstance(design, FormulaDesign) and any(part.learned for part in design.variables)
+        if not (varying or has_knots or isinstance(design, Transformed)):
+            return spec
+        if isinstance(design, Design) and spec.prepare is None:
+            return replace(spec, prepare=partial(_patched, spec.problem, encoder, varying, self.prepare))
+        return replace(spec, prepare=partial(self._relearned, y, family, options))
+
+    def _depends_on_rows(self, feature: Feature) -> bool:
+        filled = self.gaps[feature.name] > 0 and self.prepare.impute is not None
+        if feature.levels is None:
+            return filled
+        return self.prepare.pool_below > 0 or (filled and not self.prepare.indicators)
+
+    def _encoder(
+        self, steps: tuple[Step, ...], train: Ints | slice, y: Any, options: Mapping[str, Any]
+    ) -> PreparedDesign:
+        frame, coding = apply_steps(steps, self.frame.iloc[train]), options.get("coding", "treatment")
+        design: Design | FormulaDesign
+        if self.formula is None:
+            design = Design.learn(frame, coding)
+        else:
+            marks = tuple((Written(name, Expression(name)),) for name in frame.columns[len(steps) :])
+            design = replace(self.formula, terms=self.formula.terms + marks).learn(frame, coding)
+        if self.prepare.transformer is None:
+            return PreparedDesign(steps, design)
+        before = design if self.prepare.code_first or self.formula else None
+        outcome = y.iloc[train] if isinstance(y, pd.Series | pd.DataFrame) else y[train]
+        return PreparedDesign(
+            steps, Transformed.learn(before, self.prepare.transformer, frame, outcome, coding)
+        )
+
+    def _relearned(self, y: Any, family: Any, options: Mapping[str, Any], train: Ints) -> Problem:
+        steps = tuple(feature.learn(self.prepare, train) for feature in self.features)
+        spec = specify(self.frame, y, family, options, self._encoder(steps, train, y, options))
+        return spec.prepare(train) if spec.prepare else spec.problem
+
+
+def check_predictors(frame: pd.DataFrame, prepare: Prepare) -> None:
+    """Refuse what no fit or prediction could use, so that it can't surface only at the assessment."""
+    for name, column in frame.items():
+        if f"{name} {MISSING}" in frame.columns:
+            raise InputError(f"The column '{name} {MISSING}' has the name of an indicator. Rename it.")
+        if is_numeric(column):
+            values = numbers_of(column)
+            require(~np.isinf(values), f"Column {name!r}", "finite", column, values)
+        elif not is_categorical(column):
+            Design.learn(column.to_frame())
+    if prepare.impute is None and prepare.transformer is None and (gaps := frame.isna().any()).any():
+        raise InputError(
+            f"Values are missing in {listing(gaps.index[gaps])}. Fill them in, or set impute to 'median'."
+        )
+
+
+def _patched(
+    problem: Problem, encoder: PreparedDesign, features: Sequence[Feature], prepare: Prepare, train: Ints
+) -> Problem:
+    """The development rows' matrix, with the fills and pools of `train` written over a copy.
+
+    A column that `train` would not have made is constant on it, and so takes no part in its fit.
+    """
+    design, x = encoder.design, np.array(problem.x, order="K")
+    assert isinstance(design, Design)
+    steps = {step.name: step for step in encoder.steps}
+    starts = {source: start for start, source in reversed(list(enumerate(design.sources)))}
+    for feature in features:
+        whole, step = steps[feature.name], feature.learn(prepare, train)
+        if isinstance(step, Fill):
+            x[feature.gaps(), starts[feature.name]] = step.value
+        elif isinstance(whole, Levels) and feature.name in starts:
+            base = int(design.coding == "treatment")
+            block = x[:, starts[feature.name] :][:, : len(whole.levels) - base]
+            _recode(block, feature, whole, step, base)
+    return replace(problem, x=x)
+
+
+def _recode(block: Floats, feature: Feature, whole: Levels, fold: Levels, base: int) -> None:
+    """Each of the fold's levels takes the column that its first member has among all development rows."""
+    members = [fold.pooled[0] if fold.pooled and level == fold.unseen else level for level in fold.levels]
+    columns = whole.positions(members)[:-1] - base
+    codes = fold.positions(feature.levels or ())[feature.values]
+    rows = np.flatnonzero(codes >= base)
+    block[:] = 0
+    block[rows, columns[codes[rows]]] = 1
