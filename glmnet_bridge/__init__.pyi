@@ -14,6 +14,12 @@ from .models.cv_fit import CVFit as CVFit
 from .models.fit import Fit as Fit
 from .models.fitting import cv_glmnet as cv_glmnet
 from .models.fitting import glmnet as glmnet
+from .report.plots.budget import plot_budget as plot_budget
+from .report.plots.loss import plot_loss as plot_loss
+from .report.plots.path import plot_path as plot_path
+from .report.plots.selection import plot_stability as plot_stability
+from .report.plots.selection import plot_votes as plot_votes
+from .report.plots.style import save_plot as save_plot
 from .tuning.budget import BudgetFit as BudgetFit
 from .tuning.budget import budget as budget
 from .tuning.budget import fit_budget as fit_budget
