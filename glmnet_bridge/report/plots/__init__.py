@@ -1,0 +1,1 @@
+"""Plots as plotnine objects, to which users can add."""
