@@ -3,11 +3,13 @@
 import functools
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+
+from glmnet_bridge.core.errors import InputError
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -18,6 +20,12 @@ def split_numbers(ctx: click.Context, param: click.Parameter, text: str | None) 
         return None if text is None else tuple(float(item) for item in text.replace(",", " ").split())
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a list of numbers, such as 0,0.5,1.") from None
+
+
+def _check_picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter(f"{path} must end in .png, .svg or .pdf.")
+    return path
 
 
 def grouped(keyword: str, options: dict[str, Callable[[Command], Command]]) -> Callable[[Command], Command]:
@@ -71,7 +79,22 @@ engine_option = click.option(
     default="auto",
     help="auto, the default, takes R where it is set up.",
 )
+plot_option = click.option(
+    "--plot", type=FILE, callback=_check_picture, help="Draw the loss curves in this .png, .svg or .pdf file."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of text.")
+
+
+def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
+    """Refuse, before any long work, an output that has no folder or would replace an input or another."""
+    taken = {path.expanduser().resolve() for path in inputs}
+    for output in filter(None, outputs):
+        target = output.expanduser().resolve()
+        if target in taken or (target.exists() and any(p.exists() and target.samefile(p) for p in taken)):
+            raise InputError(f"Writing {output} would replace a file that this command uses. Name another.")
+        if not target.parent.is_dir():
+            raise InputError(f"Can't write {output}: there is no folder {output.parent}. Create it first.")
+        taken.add(target)
 
 
 def echo_json(result: dict[str, Any]) -> None:

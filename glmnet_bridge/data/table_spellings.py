@@ -83,7 +83,7 @@ def _cast(text: Any) -> Any:
 
 
 def without_signs(text: Any) -> Any:
-    """Amounts without a currency sign or a unit, if all share it, and with accountants' minus signs made plain."""
+    """Amounts without a currency sign or unit that all share, and with accountants' minus signs made plain."""
     text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
     signs = pc.replace_substring_regex(text, r"\P{Sc}", "").drop_null().unique().to_pylist()
     if len(set(signs) - {""}) == 1:
@@ -137,6 +137,6 @@ def _is_day_first(name: str, parts: pd.DataFrame, dayfirst: bool | None) -> bool
         return True
     example = parts[first != second].iloc[0]
     raise InputError(
-        f"Column {name!r} has dates such as {example[1].join(example[[0, 2, 3]])}, and none shows whether the "
-        "day or the month comes first. Use --day-first or --month-first (dayfirst=True or False)."
+        f"Column {name!r} has dates such as {example[1].join(example[[0, 2, 3]])}, and none shows whether "
+        "the day or the month comes first. Use --day-first or --month-first (dayfirst=True or False)."
     )

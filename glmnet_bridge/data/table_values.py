@@ -178,8 +178,9 @@ def _settle_markers(name: str, text: Any, in_use: set[str], marks_missing: bool)
         return _without(text, pa.array(missing))
     if "NA" in found and not marks_missing:
         raise InputError(
-            f"Column {name!r} has 'NA', first in data row {first_row(pc.equal(text, 'NA')):,}, which could be "
-            f"a label or a missing value. Use --text {name!r} (text=) for a label, or --na NA (na=) for missing."
+            f"Column {name!r} has 'NA', first in data row {first_row(pc.equal(text, 'NA')):,}. It could be "
+            f"a label or a missing value. Use --text {name!r} (text=) for a label, or --na NA (na=) "
+            "for a missing value."
         )
     return text
 

@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ def read_table(
     layout = Layout(
         sheet, skip if skip is None else checks.whole_number("skip", skip, 0), delimiter, encoding
     )
-    try:
+    with _naming(path):
         cells = read_cells(Path(path).expanduser(), layout)
         names = [clean_name(name) for name in cells.names]
         wanted = _choose_columns(names, columns, _as_list(drop))
@@ -72,9 +73,14 @@ def read_table(
         values = read_columns(cells, names, wanted, declared, spelling)
         frame = pd.DataFrame(values, index=pd.RangeIndex(len(cells.columns[0])), copy=False)
         _refuse_totals(frame, [str(column[-1]) for column in cells.columns[:2] if not cells.typed])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return _with_row_names(frame, cells.columns[0]) if _ROW_NAMES.fullmatch(names[0]) else frame
+
+
+def read_header(path: str | os.PathLike[str], **reading: Any) -> list[str]:
+    """The names of the columns that `read_table` would give with these options, whatever they hold."""
+    with _naming(path):
+        cells = read_cells(Path(path).expanduser(), Layout(*map(reading.get, Layout._fields)))
+    return [name for name in map(clean_name, cells.names) if not _ROW_NAMES.fullmatch(name)]
 
 
 def clean_name(name: object) -> str:
@@ -99,6 +105,14 @@ def column_types(frame: pd.DataFrame) -> dict[str, ColumnType]:
         elif pd.api.types.is_datetime64_any_dtype(column):
             types[str(name)] = "date"
     return types
+
+
+@contextmanager
+def _naming(path: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _as_list(values: Sequence[str]) -> list[str]:

@@ -1,0 +1,170 @@
+"""From a file, and the roles that options give its columns, to the arguments of a fit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from glmnet_bridge.core.errors import InputError, listing, suggestion, warn
+from glmnet_bridge.core.families.base import Family
+from glmnet_bridge.core.families.cox import Cox
+from glmnet_bridge.core.families.lookup import resolve_family
+from glmnet_bridge.data.columns import is_categorical, is_numeric, per_row, require
+from glmnet_bridge.data.formula import Formula
+from glmnet_bridge.data.survival import Surv
+from glmnet_bridge.data.table_formats import cell_text
+from glmnet_bridge.data.tables import read_header, read_table, require_columns
+
+_FEW_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The options of `role_options`."""
+
+    outcome: tuple[str, ...] = ()
+    family: str = "gaussian"
+    event: str | None = None
+    start: str | None = None
+    strata: str | None = None
+    weights: str | None = None
+    offset: str | None = None
+    exposure: str | None = None
+    foldid: str | None = None
+    drop: tuple[str, ...] = ()
+    formula: str | None = None
+    drop_missing: bool = False
+
+    def read(self, file: Path, reading: dict[str, Any]) -> dict[str, Any]:
+        """x, y and the other arguments that come from the file, by name."""
+        family = resolve_family(self.family)
+        self._check(family)
+        formula = self._formula()
+        frame, available = self._read_columns(file, reading, formula)
+        frame = self._complete_rows(
+            frame if frame.index.dtype.kind != "i" else frame.set_axis(frame.index + 1)
+        )
+        data = frame.reindex(columns=available)
+        _check_predictors(data, reading.get("text", ()), has_formula=self.formula is not None)
+        if self.exposure:
+            exposure = per_row("The exposure", frame[self.exposure], len(frame))
+            require(exposure > 0, f"The exposure {self.exposure!r}", "positive", frame, exposure)
+        return {
+            **({"x": formula, "data": data} if formula else {"x": data}),
+            "y": self._outcome(frame, family),
+            "family": family,
+            "event": None if isinstance(family, Cox) else self.event,
+            "weights": frame[self.weights] if self.weights else None,
+            "foldid": frame[self.foldid] if self.foldid else None,
+        }
+
+    @property
+    def _reserved(self) -> list[str]:
+        """The columns that are never predictors."""
+        status = self.event.partition("=")[0] if self.event and self.family.lower() == "cox" else None
+        return [*self.outcome, *filter(None, (status, self.start, self.strata, self.weights, self.foldid))]
+
+    def _check(self, family: Family) -> None:
+        if not (self.outcome or self.formula):
+            raise InputError("Name the column to predict with --outcome, or give a --formula.")
+        is_cox = isinstance(family, Cox)
+        if is_cox and self.outcome and (len(self.outcome) > 1 or not self.event):
+            raise InputError("Family cox needs one --time column, and --event for the column of events.")
+        if (self.start or self.strata or (is_cox and self.event)) and not (is_cox and self.outcome):
+            raise InputError("--start, --strata and a column of events go with --family cox and --time.")
+        if self.exposure and family.link_name not in ("log", "cloglog"):
+            raise InputError(
+                f"--exposure scales a rate, which needs a log link; family {family} has none. "
+                "Use --family poisson, gamma or 'tweedie(power=1.5)', or else --weights or --offset."
+            )
+
+    def _formula(self) -> str | None:
+        """An offset goes into the formula, so that a saved model finds it in the rows that it predicts."""
+        offsets = [f"offset(`{self.offset}`)"] if self.offset else []
+        offsets += [f"offset(log(`{self.exposure}`))"] if self.exposure else []
+        return " + ".join([self.formula or "~ .", *offsets]) if self.formula or offsets else None
+
+    def _read_columns(
+        self, file: Path, reading: dict[str, Any], formula: str | None
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """The columns in use, and the names from which predictors may be made."""
+        if formula is None:
+            frame = read_table(file, drop=self.drop, **reading)
+            require_columns(self._reserved, frame.columns)
+            return frame, [name for name in frame.columns if name not in self._reserved]
+        header = read_header(file, **reading)
+        require_columns([*self._reserved, *self.drop, *filter(None, (self.offset, self.exposure))], header)
+        barred = {*self._reserved, *self.drop} - {self.offset, self.exposure}
+        available = [name for name in header if name not in barred]
+        parsed = Formula.parse(formula, available)
+        parts = (*parsed.outcomes, *parsed.variables, *parsed.offsets, *parsed.strata)
+        used = {*self._reserved, *(name for part in parts for name in part.expression.columns)}
+        return read_table(file, columns=[name for name in header if name in used], **reading), available
+
+    def _complete_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        missing = frame.isna()
+        incomplete = missing.any(axis=1)
+        if not incomplete.any():
+            return frame
+        problem = (
+            f"{incomplete.sum():,} of {len(frame):,} rows have a missing value in "
+            f"{listing(frame.columns[missing.any()])}"
+        )
+        if incomplete.all() or not self.drop_missing:
+            raise InputError(
+                f"{problem}, first in data row {incomplete.argmax() + 1:,}. Leave out those rows with "
+                "--drop-missing or a column with --drop, or use a study (see init), which can impute."
+            )
+        click.echo(f"{problem} and are left out.", err=True)
+        return frame[~incomplete]
+
+    def _outcome(self, frame: pd.DataFrame, family: Family) -> Any:
+        if not self.outcome:
+            return None
+        for name in self.outcome:
+            if not (family.has_classes or is_numeric(frame[name])):
+                raise InputError(
+                    f"The outcome {name!r} holds {listing(frame[name].unique(), 3)}, but family {family} "
+                    "needs numbers. For classes, use --family binomial or --family multinomial."
+                )
+        y = frame[list(self.outcome)] if len(self.outcome) > 1 else frame[self.outcome[0]]
+        if not isinstance(family, Cox):
+            return y
+        return Surv(y, _events(frame, self.event or ""), frame.get(self.start), frame.get(self.strata))
+
+
+def _events(frame: pd.DataFrame, event: str) -> pd.Series:
+    name, has_label, label = event.partition("=")
+    labels = frame[name].map(cell_text)
+    if has_label and not (labels == label).any():
+        raise InputError(f"Column {name!r} never has {label!r}. {suggestion(label, labels.unique())}")
+    if not has_label and not frame[name].isin([0, 1, False, True]).all():
+        raise InputError(
+            f"Column {name!r} holds {listing(labels.unique(), 4)}, not 0 and 1. "
+            f"Say which value is the event, as in --event '{name}={labels.max()}'."
+        )
+    return labels == label if has_label else frame[name]
+
+
+def _check_predictors(data: pd.DataFrame, declared_text: tuple[str, ...], has_formula: bool) -> None:
+    """Every column is a predictor by default, so stop those that were surely not meant as one."""
+    rows = len(data)
+    for name, column in data.items():
+        leave_out = f"Leave it out with --drop {name!r}"
+        if pd.api.types.is_datetime64_any_dtype(column):
+            raise InputError(f"Column {name!r} holds dates, which can't be a predictor. {leave_out}.")
+        if is_categorical(column) and name not in declared_text:
+            if (levels := column.nunique()) > max(rows / 2, _FEW_ROWS):
+                raise InputError(
+                    f"Column {name!r} has {levels:,} different labels in {rows:,} rows, as an identifier "
+                    f"would. {leave_out}, or keep it with --text {name!r}."
+                )
+        elif (
+            not has_formula
+            and column.dtype.kind == "i"
+            and rows > _FEW_ROWS
+            and column.diff()[1:].eq(1).all()
+        ):
+            warn(f"Column {name!r} counts the rows, and is used as a predictor. {leave_out}.")
