@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,8 +139,10 @@ class Formula:
             raise InputError(f"Write Surv(time, event) or Surv(start, stop, event); got {text!r}.")
         parts = [given.pop("strata")] if "strata" in given else []
         parts += [part for item in self.strata for part in item.expression.arguments]
-        labels = pd.DataFrame({index: _series("strata", part, frame) for index, part in enumerate(parts)})
-        strata = labels.groupby(list(labels), observed=True).ngroup() if len(parts) > 1 else labels.get(0)
+        labels = [_series("strata", part, frame) for part in parts]
+        strata = (
+            reduce(lambda a, b: a.astype("string") + ", " + b.astype("string"), labels) if parts else None
+        )
         return Surv(**{name: _series(text, part, frame) for name, part in given.items()}, strata=strata)
 
     def _coded_terms(self, variables: dict[Written, Variable], coding: str) -> tuple[tuple[Part, ...], ...]:
@@ -218,7 +221,7 @@ def _series(label: str, expression: Expression, frame: pd.DataFrame) -> pd.Serie
     if expression.column is not None:
         return frame[expression.column]
     values = {
-        name: column.to_numpy(float, na_value=np.nan) if is_numeric(column) else column
+        str(name): column.to_numpy(float, na_value=np.nan) if is_numeric(column) else column
         for name, column in frame.items()
     }
     memory = Memory()

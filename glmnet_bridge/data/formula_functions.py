@@ -67,19 +67,18 @@ def equal(left: Any, right: Any) -> Floats:
 
 def factor(x: Any, ref: Any = None, levels: Any = None) -> pd.Series:
     """Categories, with `ref` or the first of `levels` as the baseline."""
-    found, codes = levels_and_codes(pd.Series(x))
-    found = [_whole(level) for level in found]
-    values = pd.Series(pd.Categorical.from_codes(codes, found))
+    values = pd.Series(x)
+    found, codes = levels_and_codes(values)
     if levels is not None:
-        found = [_whole(level) for level in levels]
-        values = pd.Series(pd.Categorical.from_codes(level_codes(values, Column("x", tuple(found))), found))
-    if ref is None:
-        return values
-    ordered = [_whole(ref), *(level for level in found if level != ref)]
-    values = values.cat.set_categories(ordered)
-    # New data may lack the baseline, so only the fit can tell that it is misspelt.
-    values.attrs["fault"] = None if ref in found else f"it has no level {ref!r}. {suggestion(ref, found)}"
-    return values
+        found, codes = levels, level_codes(values, Column("x", tuple(levels)))
+    found = [_whole(level) for level in found]
+    result: Any = pd.Series(pd.Categorical.from_codes(codes, pd.Index(found)))
+    if ref is not None:
+        result = result.cat.set_categories([_whole(ref), *(level for level in found if level != ref)])
+        # New data may lack the baseline, so only the fit can tell that it is misspelt.
+        if ref not in found:
+            result.attrs["fault"] = f"it has no level {ref!r}. {suggestion(ref, found)}"
+    return result
 
 
 def cut(x: Any, breaks: Any, right: bool = True) -> pd.Series:

@@ -12,11 +12,12 @@ from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.problem import Preparation, Problem
 from glmnet_bridge.core.validation import check_problem
-from glmnet_bridge.data.columns import check_alignment, per_row, require, to_pandas
+from glmnet_bridge.data.columns import check_alignment, labelled_rows, per_row, require, to_pandas
 from glmnet_bridge.data.design import Design, Encoder, fingerprint, refuse_missing
 from glmnet_bridge.data.formula import Formula
 from glmnet_bridge.data.formula_design import FormulaDesign, as_frame, named_columns
 from glmnet_bridge.data.response import Response, read_response
+from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.models.options import read_family, read_penalty, read_settings, select_columns
 
 _ROW_OPTIONS = ("weights", "offset", "foldid")
@@ -31,6 +32,7 @@ class Specification:
     labels : the classes or the responses' names, as in `Response`
     fingerprint : of x, which is not copied and so could be changed after the fit
     prepare : set if something is learned from rows, and so must be learned again in each fold
+    strata : for Cox, the label of each stratum code
     """
 
     problem: Problem
@@ -38,6 +40,7 @@ class Specification:
     labels: tuple[Any, ...]
     fingerprint: Floats
     prepare: Preparation | None = None
+    strata: tuple[Any, ...] = ()
 
 
 def specify(
@@ -73,7 +76,7 @@ def specify(
         prepare = _screening(problem, options["exclude"], encoder)
         problem = prepare(np.arange(rows))
     check_problem(problem, response.labels)
-    return Specification(problem, encoder, response.labels, sums, prepare)
+    return Specification(problem, encoder, response.labels, sums, prepare, stratum_labels(y))
 
 
 def row_option(options: Mapping[str, Any], name: str) -> Any:
@@ -87,6 +90,11 @@ def row_option(options: Mapping[str, Any], name: str) -> Any:
 def formula_offset(encoder: Encoder, x: Any) -> Any:
     """The offset that a model's formula gives these rows, or None."""
     return encoder.offset(x) if isinstance(encoder, FormulaDesign) else None
+
+
+def stratum_labels(y: Any) -> tuple[Any, ...]:
+    stratified = isinstance(y, Surv) and y.strata is not None
+    return tuple(labelled_rows("strata", y.strata, len(y))[0]) if stratified else ()
 
 
 def read_weights(weights: Any, response: Response) -> Floats:

@@ -1,0 +1,113 @@
+"""The stored form of what turns new data into a model's matrix."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from glmnet_bridge.data.design import MOST_CELLS, Column, Design
+from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, offset_expression
+from glmnet_bridge.storage.record import Count, Label, Record, require
+
+
+class ColumnRecord(Record):
+    name: str
+    levels: list[Label] | None
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        return cls(name=column.name, levels=None if column.levels is None else list(column.levels))
+
+    def build(self) -> Column:
+        return Column(self.name, None if self.levels is None else tuple(self.levels))
+
+
+class DesignRecord(Record):
+    """`columns` is only a count if the fit had no names."""
+
+    kind: Literal["columns"] = "columns"
+    columns: list[ColumnRecord] | Annotated[int, Field(ge=1, le=MOST_CELLS)]
+    coding: Literal["treatment", "full"]
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        columns = design.columns
+        stored = columns if isinstance(columns, int) else [ColumnRecord.of(column) for column in columns]
+        return cls.model_validate({"columns": stored, "coding": design.coding})
+
+    def build(self) -> Design:
+        columns = self.columns
+        return Design(columns if isinstance(columns, int) else tuple(c.build() for c in columns), self.coding)
+
+
+class VariableRecord(Record):
+    column: ColumnRecord
+    computed: bool
+    width: Annotated[int, Field(ge=1)]
+    learned: list[list[float]]
+
+    @classmethod
+    def of(cls, variable: Variable) -> Self:
+        return cls(
+            column=ColumnRecord.of(Column(variable.name, variable.levels)),
+            computed=variable.computed,
+            width=variable.width,
+            learned=[list(values) for values in variable.learned],
+        )
+
+    def build(self) -> Variable:
+        column = self.column.build()
+        return Variable(
+            column.name, self.computed, column.levels, self.width, tuple(map(tuple, self.learned))
+        )
+
+
+class PartRecord(Record):
+    variable: Count
+    drops_baseline: bool
+
+
+class FormulaRecord(Record):
+    kind: Literal["formula"] = "formula"
+    columns: list[ColumnRecord]
+    variables: list[VariableRecord]
+    terms: list[Annotated[list[PartRecord], Field(min_length=1)]]
+    offsets: list[str]
+
+    @classmethod
+    def of(cls, design: FormulaDesign) -> Self:
+        return cls(
+            columns=[ColumnRecord.of(column) for column in design.columns],
+            variables=[VariableRecord.of(variable) for variable in design.variables],
+            terms=[
+                [PartRecord(variable=part.variable, drops_baseline=part.drops_baseline) for part in term]
+                for term in design.terms
+            ],
+            offsets=list(design.offsets),
+        )
+
+    def build(self) -> FormulaDesign:
+        variables = tuple(variable.build() for variable in self.variables)
+        # Parsing holds each expression to the allow-list.
+        expressions = [
+            *(variable.expression for variable in variables),
+            *map(offset_expression, self.offsets),
+        ]
+        used = {name for expression in expressions for name in expression.columns}
+        require(used == {column.name for column in self.columns}, "the formula and its columns differ")
+        return FormulaDesign(
+            tuple(column.build() for column in self.columns),
+            variables,
+            tuple(tuple(Part(part.variable, part.drops_baseline) for part in term) for term in self.terms),
+            tuple(self.offsets),
+        )
+
+
+EncoderRecord = Annotated[DesignRecord | FormulaRecord, Field(discriminator="kind")]
+
+
+def encoder_record(encoder: object) -> DesignRecord | FormulaRecord:
+    if type(encoder) is Design:
+        return DesignRecord.of(encoder)
+    if type(encoder) is FormulaDesign:
+        return FormulaRecord.of(encoder)
+    raise ValueError(f"its {type(encoder).__name__} is not plain data")
