@@ -1,11 +1,12 @@
 """What an engine returns: plain arrays, the same from R and from Python."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix
+from glmnet_bridge.core.errors import InputError
 
 # R blends in a trace of the penalised fit even at gamma = 0.
 _SMALLEST_GAMMA = 1e-5
@@ -28,7 +29,7 @@ class Path:
     coefs : (K, 1 + p, L), on the scale of x. Index 0 is the intercept, which is 0 for Cox.
     dev_ratio : (L,)
     passes : the work done, in the unit that `maxit` limits
-    relaxed : the unpenalised refits of the active sets, at the first of the same lambdas
+    relaxed : the unpenalised refits of the active sets, at the same lambdas
     """
 
     lambdas: Floats
@@ -54,15 +55,31 @@ class Path:
             relaxed,
         )
 
+    def refittable(self, rows: int) -> Ints:
+        """The points whose unpenalised refit keeps three residual degrees of freedom, as R demands."""
+        return np.flatnonzero(self.df <= rows - 3)
+
+    def with_refits(self, refits: "Path", points: Ints) -> "Path":
+        """Attach the refits of `points`. As in R, the last of them stands in at every other point."""
+        count = min(len(points), len(refits.lambdas))
+        if count == 0:
+            raise InputError(
+                "relax=True needs a model with at most n − 3 predictors, and this path has none. "
+                "Use a larger alpha or larger lambdas."
+            )
+        source = np.full(len(self.lambdas), count - 1)
+        source[points[:count]] = np.arange(count)
+        coefs, dev_ratio = refits.coefs[..., source], refits.dev_ratio[source]
+        return replace(self, relaxed=Path(self.lambdas, coefs, dev_ratio, self.nulldev, refits.passes))
+
     def blend(self, gamma: float) -> "Path":
-        """gamma · penalised + (1 − gamma) · refitted, as far as the refits go."""
+        """gamma · penalised + (1 − gamma) · refitted."""
         if self.relaxed is None or gamma == 1:
             return self
         gamma = max(gamma, _SMALLEST_GAMMA)
-        refit, penalised = self.relaxed, self.head(len(self.relaxed.lambdas))
-        coefs = gamma * penalised.coefs + (1 - gamma) * refit.coefs
-        dev_ratio = gamma * penalised.dev_ratio + (1 - gamma) * refit.dev_ratio
-        return Path(penalised.lambdas, coefs, dev_ratio, self.nulldev, self.passes)
+        coefs = gamma * self.coefs + (1 - gamma) * self.relaxed.coefs
+        dev_ratio = gamma * self.dev_ratio + (1 - gamma) * self.relaxed.dev_ratio
+        return Path(self.lambdas, coefs, dev_ratio, self.nulldev, self.passes)
 
     def at(self, s: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """Coefficients (K, 1 + p, len(s)), linear in lambda between points and constant beyond the ends."""

@@ -20,6 +20,8 @@ from glmnet_bridge.core.families.base import (
 from glmnet_bridge.core.families.builtin import Binomial
 
 _EPSILON = float(np.finfo(float).eps)
+# A row's second derivative can be negative; it is kept above this share of its expectation.
+_LEAST_CURVATURE = 0.01
 
 
 class Link(NamedTuple):
@@ -27,6 +29,8 @@ class Link(NamedTuple):
     inverse: Callable[[Floats], Floats]
     #: dμ/dη, from η and μ.
     slope: Callable[[Floats, Floats], Floats]
+    #: The derivative of log |dμ/dη|.
+    bend: Callable[[Floats, Floats], Floats | float]
 
 
 def _normal_quantile(share: Floats) -> Floats:
@@ -43,19 +47,30 @@ def _normal_share(eta: Floats) -> Floats:
 
 # The keys are R's names for the links.
 LINKS = {
-    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta)),
-    "log": Link(np.log, bounded_exp, lambda eta, mu: mu),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -mu * mu),
-    "1/mu^2": Link(lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: mu**3 / -2),
-    "sqrt": Link(np.sqrt, lambda eta: np.where(eta > 0, eta * eta, np.nan), lambda eta, mu: 2 * eta),
-    "logit": Link(Binomial().link, Binomial().mean, lambda eta, mu: mu * (1 - mu)),
+    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), lambda eta, mu: 0),
+    "log": Link(np.log, bounded_exp, lambda eta, mu: mu, lambda eta, mu: 1),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -mu * mu, lambda eta, mu: -2 * mu),
+    "1/mu^2": Link(
+        lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: mu**3 / -2, lambda eta, mu: -1.5 / eta
+    ),
+    "sqrt": Link(
+        np.sqrt,
+        lambda eta: np.where(eta > 0, eta * eta, np.nan),
+        lambda eta, mu: 2 * eta,
+        lambda eta, mu: 1 / eta,
+    ),
+    "logit": Link(Binomial().link, Binomial().mean, lambda eta, mu: mu * (1 - mu), lambda eta, mu: 1 - 2 * mu),
     "probit": Link(
-        _normal_quantile, _normal_share, lambda eta, mu: np.exp(eta * eta / -2) / math.sqrt(2 * math.pi)
+        _normal_quantile,
+        _normal_share,
+        lambda eta, mu: np.exp(eta * eta / -2) / math.sqrt(2 * math.pi),
+        lambda eta, mu: -eta,
     ),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-bounded_exp(eta)),
         lambda eta, mu: np.exp(eta - bounded_exp(eta)),
+        lambda eta, mu: 1 - bounded_exp(eta),
     ),
 }
 
@@ -107,13 +122,11 @@ class GLM(Family):
 
     @property
     def exact_curvature(self) -> bool:
+        """Where the loss is convex in η, `unit_curvature` seldom needs its floor."""
         if self.power is None:
-            return self.link_function == "logit"
-        return self.link_function == _CANONICAL_LINKS.get(self.power) or self._is_convex_in_log
-
-    @property
-    def _is_convex_in_log(self) -> bool:
-        return self.link_function == "log" and self.power is not None and 1 <= self.power <= 2
+            return self.has_classes or self.link_function == "log"
+        is_canonical = self.link_function == _CANONICAL_LINKS.get(self.power)
+        return is_canonical or (self.link_function == "log" and 1 <= self.power <= 2)
 
     def accepts(self, y: Floats) -> Mask:
         if self.power == 0:
@@ -143,17 +156,22 @@ class GLM(Family):
             return self._loss(y, mean)[:, 0], gradient
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
-        mean = self.mean(eta)
+        mean, link = self.mean(eta), LINKS[self.link_function]
         with np.errstate(all="ignore"):
-            expected = np.square(LINKS[self.link_function].slope(eta, mean)) / self._variance(mean)
-            if self.power is not None and self._is_convex_in_log:
-                expected *= (2 - self.power) + (self.power - 1) * y / mean
-        return expected[:, None]
+            slope = link.slope(eta, mean)
+            excess = (mean - y) * (link.bend(eta, mean) - slope * self._log_variance_slope(mean)) / slope
+            share = np.fmax(1 + excess, _LEAST_CURVATURE)
+            return (share * slope * slope / self._variance(mean))[:, None]
 
     def _variance(self, mean: Floats) -> Floats:
         if self.power is not None:
             return mean**self.power
         return mean * (1 - mean) if self.parameter is None else mean + mean * mean / self.parameter
+
+    def _log_variance_slope(self, mean: Floats) -> Floats | float:
+        if self.power is not None:
+            return self.power and self.power / mean
+        return 1 / mean + 1 / (mean + (-1 if self.parameter is None else self.parameter))
 
     def _loss(self, y: Floats, mean: Floats) -> Floats:
         """∫ (μ − y) / V(μ) dμ, which is NaN where the mean is impossible."""

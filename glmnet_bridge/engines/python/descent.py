@@ -25,7 +25,7 @@ class Sets:
     Attributes
     ----------
     l1, l2 : (sets, P). The penalty on b is λ·[α·l1·|b| + (1 − α)·l2·b²/2].
-    lower, upper : (sets, P); both 0 for a column that is left out
+    lower, upper : (sets, K, P); both 0 for a column that is left out
     start : (sets, K, P)
     null_loss, half_null_deviance : (sets,)
     members : (sets, groups)
@@ -39,6 +39,11 @@ class Sets:
     null_loss: Floats
     half_null_deviance: Floats
     members: Mask
+
+    @property
+    def used(self) -> Mask:
+        """(sets, P): the columns that are not left out."""
+        return self.lower[:, 0] < self.upper[:, 0]
 
     def only(self, index: int) -> "Sets":
         return replace(self, **{field.name: getattr(self, field.name)[index : index + 1] for field in fields(self)})
@@ -155,8 +160,8 @@ def _allocate(sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvat
         lambdas=np.ascontiguousarray(lanes.lambdas),
         l1=sets.l1,
         l2=sets.l2,
-        lower_limits=sets.lower,
-        upper_limits=sets.upper,
+        lower_limits=sets.lower.reshape(-1, size),
+        upper_limits=sets.upper.reshape(-1, size),
         support=np.empty((0, 0, 0), dtype=bool) if lanes.support is None else lanes.support,
         beta=start.reshape(count, size).copy(),
         new_gradient=np.empty((count, size)),

@@ -153,7 +153,10 @@ def _fit_scaled(engine: PythonEngine, problem: Problem, alpha: float) -> Path:
     y = problem.y if problem.offset is None else problem.y - problem.offset
     mean = np.average(y, axis=0, weights=problem.weights)
     spread = np.sqrt(np.average(np.square(y - mean), axis=0, weights=problem.weights))
-    (path,) = engine.fit_paths(replace(problem, y=y / spread, offset=None, family=MultiGaussian()), [alpha])
+    penalty = problem.penalty
+    penalty = replace(penalty, lower=penalty.lower / spread[:, None], upper=penalty.upper / spread[:, None])
+    scaled = replace(problem, y=y / spread, offset=None, family=MultiGaussian(), penalty=penalty)
+    (path,) = engine.fit_paths(scaled, [alpha])
     nulldev = float(problem.weights @ np.square(y - mean * problem.settings.intercept).sum(axis=1))
 
     def unscale(path: Path) -> Path:

@@ -449,7 +449,7 @@ def _penalty(rules: Rules, state: Any, lane: Lane, beta: Array) -> float:
     for j in lane.members[: state["members"]]:
         squares = sizes = 0.0
         for c in range(j, len(beta), rules.columns):
-            if not lane.lower[j] <= beta[c] <= lane.upper[j]:
+            if not lane.lower[c] <= beta[c] <= lane.upper[c]:
                 return np.inf
             squares += beta[c] * beta[c]
             sizes += abs(beta[c])
@@ -459,13 +459,14 @@ def _penalty(rules: Rules, state: Any, lane: Lane, beta: Array) -> float:
 
 
 @_inner
-def _shrink_group(target: Array, threshold: float, lower: float, upper: float) -> float:
+def _shrink_group(target: Array, threshold: float, lower: Array, upper: Array) -> float:
     """The τ for which b = clip(τ·target) minimises ½‖b − target‖² + threshold·‖b‖ within the limits."""
     squares, largest = 0.0, 0.0
-    for value in target:
-        if (value > 0 and upper > 0) or (value < 0 and lower < 0):
-            squares += value * value
-            largest = max(largest, value / upper if value > 0 else value / lower)
+    for t in range(len(target)):
+        limit = upper[t] if target[t] > 0 else lower[t]
+        if limit != 0:
+            squares += target[t] * target[t]
+            largest = max(largest, target[t] / limit)
     if np.sqrt(squares) <= threshold * (1 + _ROUNDING):
         return 0.0
     low, high = 0.0, 1 - threshold / np.sqrt(squares)
@@ -473,8 +474,9 @@ def _shrink_group(target: Array, threshold: float, lower: float, upper: float) -
         # τ solves ‖b‖·(1 − τ)/τ = threshold, and the left side falls as τ rises.
         for _ in range(_MOST_STEPS):
             middle, squares = (low + high) / 2, 0.0
-            for value in target:
-                squares += min(max(middle * value, lower), upper) ** 2
+            for t in range(len(target)):
+                value = min(max(middle * target[t], lower[t]), upper[t])
+                squares += value * value
             if np.sqrt(squares) * (1 - middle) > threshold * middle:
                 low = middle
             else:
@@ -485,12 +487,13 @@ def _shrink_group(target: Array, threshold: float, lower: float, upper: float) -
 @_inner
 def _update_column(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, j: int, full: bool) -> float:
     """Coordinate descent on one column: on each output in turn, or on all at once if they are grouped."""
-    l1, l2, lower, upper = state["l1"] * lane.l1[j], state["l2"] * lane.l2[j], lane.lower[j], lane.upper[j]
+    l1, l2, known = state["l1"] * lane.l1[j], state["l2"] * lane.l2[j], lane.membership[j]
     size, gain = rules.outputs if rules.grouped else 1, 0.0
     for first in range(0, rules.outputs, size):
         target, moved, slope = work.dots[:size], 0.0, 0.0
-        value = lane.beta[first * rules.columns + j]
-        if not full and lane.membership[j] and lower < value < upper and (value != 0 or l1 == 0):
+        c = first * rules.columns + j
+        value, lower, upper = lane.beta[c], lane.lower[c :: rules.columns], lane.upper[c :: rules.columns]
+        if not full and known and lower[0] < value < upper[0] and (value != 0 or l1 == 0):
             continue
         for t in range(size):
             c = (first + t) * rules.columns + j
@@ -510,7 +513,7 @@ def _update_column(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scr
         shrink = _shrink_group(target, l1 / (bound + l2), lower, upper)
         for t in range(size):
             c = (first + t) * rules.columns + j
-            value = min(max(shrink * target[t], lower), upper)
+            value = min(max(shrink * target[t], lower[t]), upper[t])
             if value != lane.beta[c]:
                 _push(h, lane.pull, first + t, j, value - lane.beta[c])
                 gain += (bound + l2) * (value - lane.beta[c]) ** 2
@@ -534,7 +537,7 @@ def _sweep(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, fu
             if value == 0:
                 slope, has_zero = slope + gradient * gradient, True
             else:
-                visit |= full or value == lane.lower[j] or value == lane.upper[j]
+                visit |= full or value == lane.lower[c] or value == lane.upper[c]
         # By Cauchy and Schwarz, a gradient can't have moved further from the anchor's than this.
         margin = l1 * lane.l1[j] - radius * h.lengths[j]
         if visit or (has_zero and (margin < 0 or slope > margin * margin) and lane.lower[j] < lane.upper[j]):
@@ -550,7 +553,7 @@ def _gather_face(rules: Rules, state: Any, lane: Lane, work: Scratch) -> int:
         work.norms[j] = _length(lane.beta, rules.columns, j) if rules.grouped else 0.0
         smooth = state["l1"] * lane.l1[j] == 0 or work.norms[j] > 0
         for c in range(j, len(lane.beta), rules.columns):
-            if (smooth or lane.beta[c] != 0) and lane.lower[j] < lane.beta[c] < lane.upper[j]:
+            if (smooth or lane.beta[c] != 0) and lane.lower[c] < lane.beta[c] < lane.upper[c]:
                 work.places[size], work.marks[c] = c, 1
                 size += 1
     kept = max(state["factored"], 0)
@@ -623,7 +626,7 @@ def _room(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> flo
     j = c if rules.outputs == 1 else c % rules.columns
     if not rules.grouped and state["l1"] * lane.l1[j] > 0 and direction * lane.beta[c] < 0:
         return 0.0
-    return lane.upper[j] if direction > 0 else lane.lower[j]
+    return lane.upper[c] if direction > 0 else lane.lower[c]
 
 
 @_inner
@@ -946,10 +949,10 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
         strength = rules.infinity if point == 0 and rules.infinity > 0 else lambdas[point]
         state["l1"], state["l2"] = strength * state["alpha"], strength * (1 - state["alpha"])
         if len(batch.support) or point == 0:
-            for j in range(rules.columns):
-                allowed = len(batch.support) == 0 or batch.support[index, point, j]
-                lane.lower[j] = batch.lower_limits[state["set"], j] if allowed else 0.0
-                lane.upper[j] = batch.upper_limits[state["set"], j] if allowed else 0.0
+            for c in range(len(lane.beta)):
+                allowed = len(batch.support) == 0 or batch.support[index, point, c % rules.columns]
+                lane.lower[c] = batch.lower_limits[state["set"], c] if allowed else 0.0
+                lane.upper[c] = batch.upper_limits[state["set"], c] if allowed else 0.0
         if has_gradient:
             has_gradient = False
             if state["anchors"] > _MOST_ANCHORS_PER_POINT:

@@ -70,15 +70,17 @@ class Training:
         left_out = (variance[:, :p] == 0) | penalty.excluded
         factor = np.where(left_out & (not problem.family.builtin), 1.0, penalty.factor)
         factor *= p / np.maximum(factor.sum(axis=1, keepdims=True), 1e-300)
-        l1, l2, lower, upper = np.zeros((4, len(variance), 1 + p))
+        l1, l2 = np.zeros((2, len(variance), 1 + p))
         l2[:, 1:] = factor * variance[:, :p] if settings.standardize else factor
         l1[:, 1:] = np.sqrt(factor * l2[:, 1:])
         if type(problem.family) is Gaussian:
             # R standardises y for this family alone, which rescales the ridge term.
             l2 /= np.sqrt(variance[:, p:] + (0 if settings.intercept else self.moments.mean[:, p:] ** 2))
-        lower[:, 1:], upper[:, 1:] = np.where(left_out, 0, penalty.lower), np.where(left_out, 0, penalty.upper)
+        lower, upper = np.zeros((2, len(variance), problem.outputs, 1 + p))
+        lower[..., 1:] = np.where(left_out[:, None], 0, penalty.lower)
+        upper[..., 1:] = np.where(left_out[:, None], 0, penalty.upper)
         if settings.intercept or self._spare_intercept:
-            lower[:, 0], upper[:, 0] = -np.inf, np.inf
+            lower[..., 0], upper[..., 0] = -np.inf, np.inf
         return l1, l2, lower, upper
 
     @property
@@ -141,7 +143,7 @@ class Training:
         if problem.settings.intercept:
             start[..., 0] = self._first_guess()
         sets = Sets(l1, l2, lower, upper, start, np.full(len(l1), np.inf), objective.deviance(start, every) / 2, self.members)
-        free = (l1 == 0) & (lower < upper)
+        free = (l1 == 0) & sets.used
         if problem.settings.intercept and problem.offset is not None and not problem.family.least_squares:
             start = self._fit_unpenalised(sets, free & (np.arange(l1.shape[1]) == 0))
             sets = replace(sets, start=start, half_null_deviance=objective.deviance(start, every) / 2)
@@ -209,10 +211,12 @@ class Training:
     def _paths(self, solved: Descent, sets: Sets, lanes: Lanes) -> list[Path]:
         problem, coefs = self.problem, solved.coefs
         if isinstance(problem.family, Multinomial):
-            for lane, index in enumerate(lanes.set):
-                _settle_classes(coefs[lane], sets, index, lanes.alpha[lane] == 1 and not problem.family.grouped)
+            for lane in range(len(coefs)):
+                _settle_classes(coefs[lane], sets, lanes, lane, problem.family.grouped)
         if problem.settings.intercept:
             coefs[:, :, :1] -= self.objective.centre[lanes.set][:, None, None] @ coefs[:, :, 1:]
+            if isinstance(problem.family, Multinomial):
+                coefs[:, :, 0] -= coefs[:, :, 0].mean(axis=1, keepdims=True)
         else:
             coefs[:, :, 0] = 0
         for lane in np.flatnonzero(solved.status != kernels.FINISHED):
@@ -230,27 +234,23 @@ class Training:
         """Refit each point's active columns without a penalty: a second path, with lambda 0 throughout."""
         paths = [path for row in table for path in row]
         owner = np.arange(len(table)).repeat(len(table[0]))
-        support = np.zeros((len(paths), max(len(path.lambdas) for path in paths), sets.l1.shape[1]), dtype=bool)
-        counts = []
-        for allowed, path, index in zip(support, paths, owner, strict=True):
-            # R leaves the refits at least three residual degrees of freedom.
-            count = int(np.argmax(np.append(path.df > self.sizes[index] - 3, True)))
-            allowed[:count] = path.coefs[..., :count].any(axis=0).T
-            allowed[count:], allowed[:, 0] = allowed[max(count - 1, 0)], True
-            counts.append(count)
+        eligible = [path.refittable(self.sizes[index]) for path, index in zip(paths, owner, strict=True)]
+        support = np.zeros((len(paths), max(map(len, eligible)) or 1, sets.l1.shape[1]), dtype=bool)
+        for allowed, path, points in zip(support, paths, eligible, strict=True):
+            allowed[: len(points)] = path.coefs.any(axis=0).T[points]
+            allowed[len(points) :], allowed[:, 0] = allowed[max(len(points) - 1, 0)], True
         lanes = Lanes(owner, np.ones(len(paths)), np.zeros(support.shape[:2]), support)
         refits = self._paths(self._descend(self.objective, sets, lanes, self._plain_rules), sets, lanes)
-        relaxed = iter(
-            replace(path, relaxed=replace(refit, lambdas=path.lambdas[: len(refit.lambdas)]).head(count))
-            for path, refit, count in zip(paths, refits, counts, strict=True)
-        )
+        relaxed = map(Path.with_refits, paths, refits, eligible)
         return [[next(relaxed) for _ in row] for row in table]
 
 
-def _settle_classes(coefs: Floats, sets: Sets, index: int, lasso: bool) -> None:
-    """Adding one number to all classes changes no probability; choose that number as R does."""
-    moved = np.flatnonzero(coefs.any(axis=(0, 2)) & ((sets.l1[index] == 0) | lasso))
-    values = coefs[:, moved]
-    shift = np.where(sets.l1[index, moved, None] == 0, values.mean(axis=0), np.median(values, axis=0))
-    lowest = values.max(axis=0) - sets.upper[index, moved, None]
-    coefs[:, moved] = values - shift.clip(lowest, values.min(axis=0) - sets.lower[index, moved, None])
+def _settle_classes(coefs: Floats, sets: Sets, lanes: Lanes, lane: int, grouped: bool) -> None:
+    """Adding one number to a column's classes changes no probability. Where it is free, choose it as R does."""
+    index, alpha = lanes.set[lane], lanes.alpha[lane]
+    moved = np.flatnonzero(coefs.any(axis=(0, 2)))
+    values, unpenalised = coefs[:, moved], sets.l1[index, moved, None] == 0
+    is_free = unpenalised | (lanes.lambdas[lane] == 0) | (alpha == 1 and not grouped)
+    shift = np.where(unpenalised | grouped | (alpha == 0), values.mean(axis=0), np.median(values, axis=0))
+    lowest = values.max(axis=0) - sets.upper[index, 0, moved, None]
+    coefs[:, moved] -= is_free * shift.clip(lowest, values.min(axis=0) - sets.lower[index, 0, moved, None])

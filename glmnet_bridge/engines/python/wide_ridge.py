@@ -17,9 +17,8 @@ _MOST_ROWS = 4000
 
 
 def suits_rotation(rows: Rows, sets: Sets) -> bool:
-    n, used = len(rows.y), sets.lower < sets.upper
-    penalised = used & (sets.l2 > 0)
-    unlimited = np.isinf(sets.lower[penalised]).all() and np.isinf(sets.upper[penalised]).all()
+    n, penalised = len(rows.y), sets.used & (sets.l2 > 0)
+    unlimited = np.isinf(sets.lower[:, 0][penalised]).all() and np.isinf(sets.upper[:, 0][penalised]).all()
     return bool(unlimited and n <= _MOST_ROWS and penalised.sum(axis=1).min() > 2 * n and n * n < rows.z.size)
 
 
@@ -27,7 +26,7 @@ def descend_rotated(
     rows: Rows, sets: Sets, total: Floats, lambdas: Floats, descend: Callable[[RowObjective, Sets, Lanes], Descent]
 ) -> Descent:
     """The ridge path of the one training set in `sets`, whose total weight is `total`."""
-    used = sets.lower[0] < sets.upper[0]
+    used = sets.used[0]
     penalised = used & (sets.l2[0] > 0)
     kept = np.union1d(0, np.flatnonzero(used & ~penalised))
     train = np.flatnonzero(sets.members[0][rows.group])
