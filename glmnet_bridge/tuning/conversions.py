@@ -52,7 +52,7 @@ def lambda_to(
         "sklearn" gives `alpha` and `l1_ratio`, for `ElasticNet` and, with ridge, `PoissonRegressor` and kin;
         "sklearn_ridge" gives `alpha`, for `Ridge`;
         "sklearn_logistic" gives `C` and `l1_ratio`, for `LogisticRegression`;
-        "statsmodels" gives `alpha` and `L1_wt`, for `fit_regularized`;
+        "statsmodels" gives `alpha` and `L1_wt`, for `fit_regularized` of OLS or WLS, or else of GLM;
         "textbook" gives `lambda_` and `l1_ratio`, for RSS + λ·[l1_ratio·Σ|β| + (1 − l1_ratio)·Σβ²].
     y, family, weights, offset, intercept : those of the fit, since the conversion depends on them
     """
@@ -129,9 +129,11 @@ def _units(
     if not scale:
         raise InputError("y is constant, so glmnet's lambda has no meaning. Pass the outcome of the fit.")
     per_weight = 1 / float(w.sum())
+    # statsmodels' WLS rescales its weights to a mean of 1; its GLM does not.
+    is_wls = str(family) in ("gaussian", "gaussian(link=identity)")
     theirs = {
         "sklearn": (1.0, 1.0),
         "sklearn_logistic": (per_weight, per_weight),
-        "statsmodels": (len(w) * per_weight, len(w) * per_weight),
+        "statsmodels": (1.0, 1.0) if is_wls else (len(w) * per_weight, len(w) * per_weight),
     }.get(convention, (per_weight / 2, per_weight))
     return _Units(1.0, 1 / scale), _Units(*theirs)

@@ -24,11 +24,12 @@ from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.parallel import spread
 from glmnet_bridge.tuning.repeats import count_votes, run_repeat, run_repeats
 from glmnet_bridge.tuning.resampling import FoldDrawer, plan_repeats, prepared_on, restrict, shuffled_folds
+from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep, run_sweep
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NestedCV:
+class NestedCV(Summarised):
     """The result of `nested_cv`.
 
     Attributes
@@ -45,20 +46,14 @@ class NestedCV:
     sweep: Sweep
     foldid: Ints
 
-    def __repr__(self) -> str:
-        sweep = self.sweep
-        seed = "" if sweep.seed is None else f" (seed {sweep.seed})"
-        lines = [
-            f"nested_cv: {LABELS[sweep.type_measure]}, {len(self.table)} outer folds{seed}, "
-            f"rule {sweep.rule!r}",
-            "",
-            self.table.to_string(index=False, float_format="{:.6g}".format),
-            "",
+    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+        sweep, folds = self.sweep, f"{len(self.table)} outer folds{seed_phrase(self.sweep.seed)}"
+        sentences = [
             f"Nested estimate: {self.estimate:.6g} (standard error {self.se:.3g})",
             f"On all rows: lambda {sweep.best.lambda_:.6g}, {sweep.best_fit.glmnet_fit.describe()}",
             f"Its own CV figure, {sweep.best.cvm:.6g}, was used to choose it and so tends to flatter it.",
         ]
-        return "\n".join(lines)
+        return f"nested_cv: {LABELS[sweep.type_measure]}, {folds}, rule {sweep.rule!r}", self.table, sentences
 
 
 def nested_cv(

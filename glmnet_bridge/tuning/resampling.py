@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Ints
@@ -51,10 +52,10 @@ def plan_repeats(
     repeats = checks.whole_number("repeats", repeats, 1, MOST_REPEATS)
     seed = seed if options.get("foldid") is None else None
     plans = [plan_cv(spec, {**options, "foldid": replace(draw(), seed=seed)}) for _ in range(repeats)]
-    if repeats > 1 and all(plan.folds.hash == plans[0].folds.hash for plan in plans):
+    if repeats > 1 and all(_same_folds(plans[0].folds, plan.folds) for plan in plans):
         raise InputError(
             f"All {repeats} repeats have the same folds, so their agreement would mean nothing. "
-            "Folds that are given, or that follow time, can't be shuffled: use repeats=1."
+            "Folds that are fixed, follow time or hold one row each can't be shuffled: use repeats=1."
         )
     return plans
 
@@ -69,3 +70,8 @@ def restrict(spec: Specification, prepared: Problem, rows: Ints) -> Specificatio
     problem = prepared.rows(rows)
     prepare = (lambda train: prepared_on(spec, rows[train]).rows(rows)) if spec.prepare else None
     return replace(spec, problem=problem, fingerprint=fingerprint(problem.x), prepare=prepare)
+
+
+def _same_folds(ours: Folds, theirs: Folds) -> bool:
+    """Whether they differ at most in their numbering."""
+    return np.array_equal(pd.factorize(ours.foldid)[0], pd.factorize(theirs.foldid)[0])

@@ -22,11 +22,14 @@ from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.parallel import spread
 from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_repeats, prepared_on
+from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 from glmnet_bridge.tuning.sweep import Sweep
+
+_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stability:
+class Stability(Summarised):
     """The result of `selection_stability`.
 
     Attributes
@@ -45,20 +48,17 @@ class Stability:
     engine: str
     engine_version: str
 
-    def __repr__(self) -> str:
-        seed = "" if self.seed is None else f" (seed {self.seed})"
-        table = self.table[["predictor", "frequency", "positive", "negative"]]
-        lines = [
-            f"selection_stability: {self.fits} fits in {len(self.choices)} repeats{seed}, "
-            f"engine {self.engine} ({self.engine_version})",
-            "",
-            table.head(25).to_string(index=False, float_format="{:.2f}".format),
-        ]
-        if len(table) > 25:
-            lines.append(f"... and {len(table) - 25:,} more in .table")
+    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+        title = (
+            f"selection_stability: {self.fits} fits in {len(self.choices)} repeats{seed_phrase(self.seed)}, "
+            f"engine {self.engine} ({self.engine_version})"
+        )
+        sentences = []
+        if len(self.table) > _SHOWN:
+            sentences.append(f"... and {len(self.table) - _SHOWN:,} more in .table")
         if ridge := int((self.choices["alpha"] == 0).sum()):
-            lines.append(f"Ridge, which keeps every predictor, was selected in {ridge} of the repeats.")
-        return "\n".join(lines)
+            sentences.append(f"Ridge, which keeps every predictor, was selected in {ridge} of the repeats.")
+        return title, self.table[["predictor", "frequency", "positive", "negative"]].head(_SHOWN), sentences
 
 
 def selection_stability(

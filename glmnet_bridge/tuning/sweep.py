@@ -1,6 +1,5 @@
 """The alpha sweep: one cross-validation for each alpha, all on the same folds and loss."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +22,7 @@ from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.candidates import Candidates
 from glmnet_bridge.tuning.parallel import count_workers
+from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 
 DEFAULT_ALPHAS = (0.0, 0.5, 1.0)
 _STANDARD_ERRORS = 2
@@ -35,7 +35,7 @@ _SENTENCES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class Sweep(Summarised):
     """The result of `alpha_sweep`.
 
     Attributes
@@ -122,20 +122,13 @@ class Sweep:
         """The selected model's predictions, by default on the response scale."""
         return self.best_fit.predict(newx, self.best.lambda_, type, newoffset, gamma=self.best.gamma)
 
-    def __repr__(self) -> str:
-        folds = self.best_fit.plan.folds
-        seed = "" if self.seed is None else f" (seed {self.seed})"
-        table = self.table.drop(columns="selected")
-        table = table if table["note"].any() else table.drop(columns="note")
-        lines = [
-            f"{self._title()}: {LABELS[self.type_measure]}, {len(folds)} folds{seed}, rule {self.rule!r}",
-            "",
-            table.to_string(index=False, float_format="{:.6g}".format),
-            "",
-            f"Selected: lambda {self.best.lambda_:.6g}, {self.best_fit.glmnet_fit.describe()}",
-            *(textwrap.fill(note, 100) for note in self.notes),
-        ]
-        return "\n".join(lines)
+    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+        table, folds = self.table, f"{len(self.best_fit.plan.folds)} folds{seed_phrase(self.seed)}"
+        return (
+            f"{self._title()}: {LABELS[self.type_measure]}, {folds}, rule {self.rule!r}",
+            table if any(table["note"]) else table.drop(columns="note"),
+            [f"Selected: lambda {self.best.lambda_:.6g}, {self.best_fit.glmnet_fit.describe()}", *self.notes],
+        )
 
     def _title(self) -> str:
         return "alpha_sweep"
