@@ -12,6 +12,8 @@ from .data.make_x import make_x as make_x
 from .data.make_x import na_replace as na_replace
 from .data.survival import Surv as Surv
 from .data.tables import read_table as read_table
+from .engines.r.doctor import diagnose as diagnose
+from .engines.r.install import install_r as install_r
 from .models.big_glm import big_glm as big_glm
 from .models.cox_tools import c_index as c_index
 from .models.cox_tools import cox_deviance as cox_deviance
@@ -37,12 +39,15 @@ from .tuning.budget import BudgetFit as BudgetFit
 from .tuning.budget import budget as budget
 from .tuning.budget import fit_budget as fit_budget
 from .tuning.collinearity import collinearity as collinearity
+from .tuning.compare import Comparison as Comparison
+from .tuning.compare import compare_engines as compare_engines
 from .tuning.conversions import lambda_from as lambda_from
 from .tuning.conversions import lambda_to as lambda_to
 from .tuning.estimators import GlmnetClassifier as GlmnetClassifier
 from .tuning.estimators import GlmnetRegressor as GlmnetRegressor
 from .tuning.nested import NestedCV as NestedCV
 from .tuning.nested import nested_cv as nested_cv
+from .tuning.optimality import optimality as optimality
 from .tuning.repeats import RepeatedSweep as RepeatedSweep
 from .tuning.repeats import repeated_sweep as repeated_sweep
 from .tuning.stability import Stability as Stability
