@@ -41,7 +41,7 @@ def make_x(train: Any, test: Any = None, *, na_impute: bool = False, sparse: boo
 
 
 def na_replace(x: Any, means: Any = None) -> Any:
-    """A copy of a numeric array, frame or sparse matrix, with `means` (by default its own) where it is NaN."""
+    """A copy of a numeric array, frame or sparse matrix, with `means` (by default its own) for NaN."""
     x = as_table(x)
     is_frame = isinstance(x, pd.DataFrame)
     matrix: Any = to_numbers("x", x) if not is_sparse(x) else Design(x.shape[1]).transform(x)

@@ -92,6 +92,7 @@ def survfit(
     coefs = _one_point(model, fit, s, gamma)
     training, strata = _training_rows(fit, coefs, x, y, weights, offset)
     average = np.average(training.eta[0, 0], weights=training.weights)
+    codes: Ints
     if newx is None:
         if newstrata is not None or newoffset is not None:
             raise InputError("newstrata and newoffset describe the rows of newx. Pass newx too.")

@@ -106,7 +106,7 @@ def read_weights(weights: Any, response: Response) -> Floats:
     require(values >= 0, "weights", "zero or positive", weights, values)
     product = values[:, 0] if response.totals is None else values[:, 0] * response.totals
     if not product.any():
-        raise InputError("Every row has weight 0. Give some rows a positive weight.")
+        raise InputError("Every weight is zero. Give some rows a positive weight.")
     return product
 
 

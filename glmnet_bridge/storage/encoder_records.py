@@ -7,6 +7,7 @@ from pydantic import Field
 from glmnet_bridge.data.design import MOST_CELLS, Column, Design
 from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, offset_expression
 from glmnet_bridge.storage.record import Count, Label, Record, require
+from glmnet_bridge.study.preparation import Fill, Levels, PreparedDesign
 
 
 class ColumnRecord(Record):
@@ -102,12 +103,69 @@ class FormulaRecord(Record):
         )
 
 
-EncoderRecord = Annotated[DesignRecord | FormulaRecord, Field(discriminator="kind")]
+class FillRecord(Record):
+    kind: Literal["fill"] = "fill"
+    name: str
+    value: float | None
+    indicator: bool
+
+    @classmethod
+    def of(cls, step: Fill) -> Self:
+        return cls(name=step.name, value=step.value, indicator=step.indicator)
+
+    def build(self) -> Fill:
+        return Fill(self.name, self.value, self.indicator)
 
 
-def encoder_record(encoder: object) -> DesignRecord | FormulaRecord:
+class LevelsRecord(Record):
+    kind: Literal["levels"] = "levels"
+    name: str
+    levels: list[Label]
+    pooled: list[Label]
+    unseen: Label
+    missing: Label | None
+
+    @classmethod
+    def of(cls, step: Levels) -> Self:
+        levels, pooled = list(step.levels), list(step.pooled)
+        return cls(name=step.name, levels=levels, pooled=pooled, unseen=step.unseen, missing=step.missing)
+
+    def build(self) -> Levels:
+        distinct = len(set(self.levels)) == len(self.levels)
+        require(distinct and self.unseen in self.levels, f"the levels of {self.name!r} are inconsistent")
+        return Levels(self.name, tuple(self.levels), tuple(self.pooled), self.unseen, self.missing)
+
+
+class PreparedRecord(Record):
+    kind: Literal["prepared"] = "prepared"
+    steps: list[Annotated[FillRecord | LevelsRecord, Field(discriminator="kind")]]
+    design: Annotated[DesignRecord | FormulaRecord, Field(discriminator="kind")]
+
+    @classmethod
+    def of(cls, prepared: PreparedDesign) -> Self:
+        steps = [
+            FillRecord.of(step) if isinstance(step, Fill) else LevelsRecord.of(step)
+            for step in prepared.steps
+        ]
+        return cls(steps=steps, design=_coding_record(prepared.design))
+
+    def build(self) -> PreparedDesign:
+        return PreparedDesign(tuple(step.build() for step in self.steps), self.design.build())
+
+
+EncoderRecord = Annotated[DesignRecord | FormulaRecord | PreparedRecord, Field(discriminator="kind")]
+
+
+def encoder_record(encoder: object) -> EncoderRecord:
+    return PreparedRecord.of(encoder) if type(encoder) is PreparedDesign else _coding_record(encoder)
+
+
+def _coding_record(encoder: object) -> DesignRecord | FormulaRecord:
     if type(encoder) is Design:
         return DesignRecord.of(encoder)
     if type(encoder) is FormulaDesign:
         return FormulaRecord.of(encoder)
-    raise ValueError(f"its {type(encoder).__name__} is not plain data")
+    raise ValueError(
+        f"it holds a {type(getattr(encoder, 'transformer', encoder)).__name__}, which is code and not plain "
+        "data. Tune without it, or use pickle if whoever loads the file can trust it"
+    )

@@ -9,6 +9,7 @@ from glmnet_bridge.models.cv_fit import Choice, CVFit
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.storage.fit_records import FitsRecord, ValidationRecord
 from glmnet_bridge.storage.record import Codes, Count, Record, Share, require
+from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.tuning.candidates import Candidates
 from glmnet_bridge.tuning.repeats import RepeatedSweep
 from glmnet_bridge.tuning.sweep import Sweep
@@ -109,8 +110,27 @@ class SweepRecord(Record):
         return sweep
 
 
+class StudyModelRecord(Record):
+    kind: Literal["study_model"] = "study_model"
+    selected_lambda: float
+    gamma: Share
+    exposure: str | None
+    fits: FitsRecord
+
+    @classmethod
+    def of(cls, model: StudyModel) -> Self:
+        fits = FitsRecord.of([model.fit])
+        return cls(selected_lambda=model.lambda_, gamma=model.gamma, exposure=model.exposure, fits=fits)
+
+    def build(self) -> StudyModel:
+        (fit,) = self.fits.build()
+        require(self.fits.predictors.kind == "prepared", "the preparation is absent")
+        fit.coefficients_at(self.selected_lambda, gamma=self.gamma)
+        return StudyModel(fit, self.selected_lambda, self.gamma, self.exposure)
+
+
 class Contents(Record):
-    model: Annotated[FitRecord | CVRecord | SweepRecord, Field(discriminator="kind")]
+    model: Annotated[FitRecord | CVRecord | SweepRecord | StudyModelRecord, Field(discriminator="kind")]
 
     @classmethod
     def of(cls, model: object) -> Self:
@@ -120,4 +140,7 @@ class Contents(Record):
             return cls(model=CVRecord.of(model))
         if isinstance(model, Sweep):
             return cls(model=SweepRecord.of(model))
+        chosen = getattr(model, "model", model)
+        if isinstance(chosen, StudyModel):
+            return cls(model=StudyModelRecord.of(chosen))
         raise ValueError("only a fit, a cross-validated fit, a sweep or a tuned study can be saved")
