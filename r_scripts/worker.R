@@ -33,8 +33,10 @@ cross_validate <- function(request) {
   curves <- if (is.null(cv$relaxed)) {
     list(curve(cv, cv$fit.preval))
   } else {
-    blends <- unname(Map(curve, cv$relaxed$statlist, cv$fit.preval))
-    c(blends[length(blends)], blends)
+    # The predictions end with those of gamma = 1, whether or not it was asked for.
+    scores <- cv$relaxed$statlist
+    preval <- cv$fit.preval[c(length(cv$fit.preval), seq_along(scores))]
+    unname(Map(curve, c(list(cv), scores), preval))
   }
   list(fit = path_parts(cv$glmnet.fit), curves = curves)
 }
@@ -104,8 +106,8 @@ path_parts <- function(fit) {
     beta <- methods::as(methods::as(beta, "CsparseMatrix"), "generalMatrix")
     list(i = beta@i, p = beta@p, x = beta@x)
   }
-  parts <- lapply(fit[c("lambda", "dev.ratio", "nulldev", "npasses")], as.double)
-  parts$a0 <- as.double(fit$a0)
+  fields <- c("lambda", "a0", "dev.ratio", "nulldev", "npasses")
+  parts <- sapply(fields, function(field) as.double(fit[[field]]), simplify = FALSE)
   parts$beta <- unname(lapply(if (is.list(fit$beta)) fit$beta else list(fit$beta), sparse_parts))
   if (!is.null(fit$relaxed)) parts$relaxed <- path_parts(fit$relaxed)
   parts

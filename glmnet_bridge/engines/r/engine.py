@@ -36,9 +36,8 @@ class REngine:
             paths = [_within_size_limits(path, problem) for path in paths]
         for alpha, path in zip(alphas, paths, strict=True):
             if _lacks_first_lambda(problem, len(path.lambdas)):
-                first = self._first_lambda(problem, alpha)
-                for part in filter(None, (path, path.relaxed)):
-                    part.lambdas[0] = first
+                # The relaxed refits share this array.
+                path.lambdas[0] = self._first_lambda(problem, alpha)
         return paths
 
     def cross_validate(self, problem: Problem, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
@@ -117,8 +116,8 @@ def _suits_cv_glmnet(problem: Problem, plan: CVPlan) -> bool:
 
 
 def _is_whole(answer: dict[str, Any], problem: Problem) -> bool:
-    """Whether `cv.glmnet` gave a curve along the whole path, from folds whose lambdas were all real."""
-    if "error" in answer or any(_lacks_first_lambda(problem, end[1]) for end in reply.short_paths(answer)):
+    """Whether `cv.glmnet` gave a curve along the whole path, from folds whose models were all real."""
+    if "error" in answer or any(end[1] < _POINTS_FOR_FIRST_LAMBDA for end in reply.short_paths(answer)):
         return False
     points = len(answer["value"]["fit"]["lambda"])
     curves = answer["value"]["curves"]

@@ -11,30 +11,36 @@ from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.choice import choose
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import report_short_path
-from glmnet_bridge.core.errors import EngineError, RWarning, warn
+from glmnet_bridge.core.errors import ConvergenceWarning, EngineError, RWarning, warn
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.results import Curve, CVResult, Path
 
-# The folds' fits are not returned, so their `jerr` is known only from this warning.
-_SHORT_PATH = re.compile(r"error code -(\d+)")
-_PMAX_CODES = 10_000
-# Shares are how counts are sent, and the other two repeat what the error code says.
+# The folds' fits are not returned, so their `jerr` is known only from these warnings.
+_SHORT_PATHS = {
+    "maxit": re.compile(r"Convergence for (\d+)th lambda"),
+    "pmax": re.compile(r"exceeds pmax=\d+ at (\d+)th lambda"),
+}
+# Shares are how counts are sent, and an empty model is reported as a short path.
 _NOISE = re.compile("non-integer #successes|an empty model has been returned")
 
 
 def short_paths(answer: dict[str, Any]) -> list[tuple[str, int]]:
     """For each path that a limit ended, the limit and the number of points before it."""
-    codes = [int(match[1]) for text in answer["warnings"] if (match := _SHORT_PATH.search(text))]
-    return [("pmax" if code > _PMAX_CODES else "maxit", code % _PMAX_CODES - 1) for code in codes]
+    return [
+        (limit, int(match[1]) - 1)
+        for text in answer["warnings"]
+        for limit, pattern in _SHORT_PATHS.items()
+        if (match := pattern.search(text))
+    ]
 
 
 def pass_on(answers: Sequence[dict[str, Any]], problem: Problem) -> list[Any]:
     """Give R's warnings and errors as ours, each once, and return the values."""
-    ends = sorted({end for answer in answers for end in short_paths(answer)}, reverse=True)
-    for limit, points in dict(ends).items():
+    ends = {end for answer in answers for end in short_paths(answer) if not _is_refit(end, answer, problem)}
+    for limit, points in dict(sorted(ends, reverse=True)).items():
         report_short_path(limit, points, problem)
     for text in dict.fromkeys(text for answer in answers for text in answer["warnings"]):
-        if not (_SHORT_PATH.search(text) or _NOISE.search(text)):
+        if not any(pattern.search(text) for pattern in (_NOISE, *_SHORT_PATHS.values())):
             warn(text, RWarning)
     for answer in answers:
         if "error" in answer:
@@ -42,23 +48,56 @@ def pass_on(answers: Sequence[dict[str, Any]], problem: Problem) -> list[Any]:
     return [answer["value"] for answer in answers]
 
 
+def _is_refit(end: tuple[str, int], answer: dict[str, Any], problem: Problem) -> bool:
+    """A fit without a point, beside a path that has some, is a relaxed refit; `_with_refits` drops it."""
+    has_path = "value" in answer and np.isfinite(answer["value"].get("lambda", np.inf)).all()
+    return end[1] == 0 and problem.settings.relax and problem.family.builtin and bool(has_path)
+
+
 def read_path(fit: dict[str, Any], problem: Problem) -> Path:
-    lambdas, width = fit["lambda"].copy(), problem.x.shape[1]
-    if problem.settings.lambdas is not None:
-        # R's copy can differ in the last bit.
-        lambdas = problem.settings.lambdas[: len(lambdas)].copy()
-    coefs = np.zeros((problem.outputs, 1 + width, len(lambdas)))
+    lambdas, given = fit["lambda"], problem.settings.lambdas
+    # R's copy of given lambdas can differ in the last bit.
+    lambdas = (lambdas if given is None else given[: len(lambdas)]).copy()
+    coefs, passes = _coefficients(fit, problem), int(fit["npasses"].sum())
+    path = Path(lambdas, coefs, fit["dev.ratio"].copy(), _null_deviance(fit, problem), passes)
+    return _with_refits(fit, path, problem) if "relaxed" in fit else path
+
+
+def _with_refits(fit: dict[str, Any], path: Path, problem: Problem) -> Path:
+    """R leaves out the points with too many predictors, and puts an empty model where a refit failed."""
+    refits = fit["relaxed"]
+    points, coefs = np.flatnonzero(np.isin(fit["lambda"], refits["lambda"])), _coefficients(refits, problem)
+    sound = coefs.any(axis=(0, 1)) | (refits["dev.ratio"] >= path.dev_ratio[points] - 1e-9)
+    if not sound.all():
+        warn(
+            f"Some relaxed refits did not converge within maxit={problem.settings.maxit} passes, and are "
+            "left out. Raise maxit.",
+            ConvergenceWarning,
+        )
+    kept = Path(path.lambdas[points[sound]], coefs[..., sound], refits["dev.ratio"][sound], path.nulldev)
+    return path.with_refits(kept, points[sound])
+
+
+def _null_deviance(fit: dict[str, Any], problem: Problem) -> float:
+    """For several responses R centres it even without an intercept, though not in `dev.ratio`."""
+    if problem.family.name != "mgaussian" or problem.settings.intercept:
+        return fit["nulldev"].item()
+    y = problem.y if problem.offset is None else problem.y - problem.offset
+    return float(problem.weights @ np.square(y).sum(axis=1))
+
+
+def _coefficients(fit: dict[str, Any], problem: Problem) -> Floats:
+    count, width = len(fit["lambda"]), problem.x.shape[1]
+    coefs = np.zeros((problem.outputs, 1 + width, count))
     if problem.family.has_intercept:
-        coefs[:, 0] = fit["a0"].reshape(problem.outputs, -1, order="F")
+        coefs[:, 0] = fit["a0"].reshape(problem.outputs, count, order="F")
     for slopes, beta in zip(coefs[:, 1:], fit["beta"], strict=True):
-        points, real = np.repeat(np.arange(len(lambdas)), np.diff(beta["p"])), beta["i"] < width
+        # A lone column was sent with an empty one.
+        points, real = np.repeat(np.arange(count), np.diff(beta["p"])), beta["i"] < width
         slopes[beta["i"][real], points[real]] = beta["x"][real]
-    if not (np.isfinite(coefs).all() and np.isfinite(lambdas).all()):
+    if not (np.isfinite(coefs).all() and np.isfinite(fit["lambda"]).all()):
         raise EngineError("R's glmnet returned a model that is not finite. Try engine='python'.")
-    relaxed = read_path(fit["relaxed"], problem) if "relaxed" in fit else None
-    return Path(
-        lambdas, coefs, fit["dev.ratio"].copy(), fit["nulldev"].item(), int(fit["npasses"][0]), relaxed
-    )
+    return coefs
 
 
 def read_cv(cv: dict[str, Any], problem: Problem, plan: CVPlan) -> CVResult:

@@ -12,6 +12,9 @@ from glmnet_bridge.core.families.cox import EVENT, START, STOP, STRATUM, Cox
 from glmnet_bridge.core.families.glm import GLM
 from glmnet_bridge.core.problem import Penalty, Problem, Settings
 
+# A relative change of the objective below this is rounding error, which never dies away.
+_ROUNDING = 1e-15
+
 
 def glmnet_request(problem: Problem, glmnet_major: int) -> dict[str, Any]:
     """What `run` in worker.R takes, but for alpha."""
@@ -51,8 +54,11 @@ def glmnet_request(problem: Problem, glmnet_major: int) -> dict[str, Any]:
 def _control(settings: Settings) -> dict[str, Any]:
     """A family object's outer loop has its own tolerance, without which a tight `thresh` buys nothing."""
     control = asdict(settings.control)
-    tighter = settings.thresh < Settings.thresh
-    following = {"epsnr": settings.thresh, "mxitnr": 200} if tighter else {}
+    following = {
+        # R's defaults are in this ratio.
+        "epsnr": max(10 * settings.thresh, _ROUNDING),
+        "mxitnr": 200 if settings.thresh < Settings.thresh else None,
+    }
     return control | {name: value for name, value in following.items() if control[name] is None}
 
 
@@ -113,10 +119,7 @@ def _centred(x: Matrix) -> Matrix:
 def _with_empty_column(x: Matrix, penalty: Penalty) -> tuple[Matrix, Penalty]:
     """R refuses one column. Factors are scaled to a mean of 1, so both must be 1."""
     lower, upper = np.append(penalty.lower, -np.inf), np.append(penalty.upper, np.inf)
-    return x @ _FIRST_OF_TWO, Penalty(np.ones(2), np.zeros(2, dtype=bool), lower, upper)
-
-
-_FIRST_OF_TWO = np.array([[1.0, 0.0]])
+    return x @ np.array([[1.0, 0.0]]), Penalty(np.ones(2), np.zeros(2, dtype=bool), lower, upper)
 
 
 def _sparse_parts(x: Any) -> dict[str, Any]:
