@@ -126,7 +126,7 @@ def _signs(
 
 
 def _tabulate(spec: Specification, signs: Ints) -> pd.DataFrame:
-    sources, used = np.array(spec.encoder.sources), signs.any(axis=1)
+    sources, used = np.array(spec.encoder.sources), np.count_nonzero(signs, axis=1) > 0
     table = pd.DataFrame(
         {
             "predictor": spec.encoder.names,

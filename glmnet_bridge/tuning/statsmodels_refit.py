@@ -51,7 +51,8 @@ def statsmodels_refit(model: Sweep | CVFit | Fit, s: Any = None) -> Any:
             f"{len(columns):,} predictors were selected, too many to fit on {len(kept):,} rows without a "
             "penalty. Use a larger lambda or alpha."
         )
-    x, names = problem.x[:, columns][kept], fit.feature_names
+    x: Any = problem.x[:, columns][kept]
+    names = fit.feature_names
     exog = pd.DataFrame(x.toarray() if is_sparse(x) else x, columns=[names[column] for column in columns])
     _refuse_dependent(
         exog - exog.mean() if problem.settings.intercept or not fit.family.has_intercept else exog
@@ -86,9 +87,9 @@ def statsmodels_family(family: Family) -> Any:
 
 def _point(model: Sweep | CVFit | Fit, s: Any) -> tuple[Fit, Any]:
     if isinstance(model, Sweep):
-        model, s = model.best_fit, model.best.lambda_ if s is None else s
+        return _point(model.best_fit, model.best.lambda_ if s is None else s)
     if isinstance(model, CVFit):
-        model, s = model.glmnet_fit, model.locate("lambda.1se" if s is None else s)[0]
+        return _point(model.glmnet_fit, model.locate("lambda.1se" if s is None else s)[0])
     if not isinstance(model, Fit):
         raise InputError(f"statsmodels_refit needs a sweep, a CVFit or a Fit; got a {type(model).__name__}.")
     if s is None or np.ndim(s):
@@ -99,7 +100,7 @@ def _point(model: Sweep | CVFit | Fit, s: Any) -> tuple[Fit, Any]:
 def _refuse_dependent(exog: pd.DataFrame) -> None:
     """statsmodels would return one of infinitely many solutions, with standard errors that mean nothing."""
     lengths = np.linalg.norm(exog, axis=0)
-    dependent = np.abs(np.linalg.qr(exog, mode="r").diagonal()) <= 1e-7 * lengths
+    dependent = np.abs(np.diagonal(np.linalg.qr(exog.to_numpy(), mode="r"))) <= 1e-7 * lengths
     if dependent.any():
         raise InputError(
             f"The selected column {listing(exog.columns[dependent])} is a combination of others, so only a "
