@@ -1,9 +1,10 @@
 """Selection stability: how often each predictor is chosen when the rows and the folds change."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,8 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import Engine
-from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.r_random import RStream, resolve_seed
+from glmnet_bridge.data.design import Encoder
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import Choice
 from glmnet_bridge.models.fitting import cross_validate
@@ -26,6 +27,15 @@ from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 from glmnet_bridge.tuning.sweep import Sweep
 
 _SHOWN = 20
+
+
+class _Used(NamedTuple):
+    """A column in one fit. With several classes or responses it can have both signs."""
+
+    name: str
+    source: str
+    positive: bool
+    negative: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,51 +100,62 @@ def run_stability(
     draw: FoldDrawer,
     repeats: int,
     n_jobs: int | None = None,
+    encoder_on: Callable[[Ints], Encoder] | None = None,
 ) -> Stability:
-    """`selection_stability` on a problem that is already checked, with folds from `draw`."""
+    """`selection_stability` on a problem that is already checked, with folds from `draw`.
+
+    `encoder_on(train)` names the columns of `spec.prepare(train)`, where those depend on the rows.
+    """
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
     seed, engine = resolve_seed(options.get("seed")), options.get("engine", "auto")
     on_all_rows = partial(draw, np.arange(len(spec.problem.y)), RStream(seed))
     plans = plan_repeats(spec, options, on_all_rows, repeats, seed)
-    choices, signs = zip(
-        *spread("Repeats", partial(_signs, spec, alphas, rule), plans, engine, n_jobs), strict=True
-    )
+    task = partial(_select, spec, alphas, rule, encoder_on or (lambda train: spec.encoder))
+    choices, by_repeat = zip(*spread("Repeats", task, plans, engine, n_jobs), strict=True)
     chosen = pd.DataFrame(choices).rename(columns={"lambda_": "lambda"})[["alpha", "lambda", "cvm", "nzero"]]
-    info = get_engine(engine).info
-    fits = np.concatenate(signs)
-    return Stability(_tabulate(spec, fits), chosen, len(fits), plans[0].folds.seed, *info)
+    fits = [used for repeat in by_repeat for used in repeat]
+    table = _tabulate(spec.encoder, fits)
+    return Stability(table, chosen, len(fits), plans[0].folds.seed, *get_engine(engine).info)
 
 
-def _signs(
-    spec: Specification, alphas: Sequence[float], rule: str, plan: CVPlan, engine: Engine
-) -> tuple[Choice, Ints]:
-    """A repeat's choice, and the signs (folds, K, p) of its slopes on each fold's training rows."""
+def _select(
+    spec: Specification,
+    alphas: Sequence[float],
+    rule: str,
+    encoder_on: Callable[[Ints], Encoder],
+    plan: CVPlan,
+    engine: Engine,
+) -> tuple[Choice, list[list[_Used]]]:
+    """A repeat's choice, and the columns that it uses on each fold's training rows."""
     sweep = Sweep(dict(zip(alphas, cross_validate(spec, alphas, plan, engine), strict=True)), rule)
     # A few larger lambdas lead the solver to the chosen one.
     lambdas = sweep.best_fit.lambdas[sweep.best.position :: -8][::-1].copy()
-    signs = []
+    fits = []
     for fold in range(len(plan.folds)):
         train = plan.folds.train_rows(fold)
         problem = prepared_on(spec, train).rows(train).with_settings(lambdas=lambdas, relax=False)
-        if problem.x.shape[1] != len(spec.encoder.names):
-            raise InputError(
-                "The preparation makes other columns in each fold, so their selection can't be counted. "
-                "Use a transformer with a fixed set of output columns."
-            )
-        signs.append(np.sign(engine.fit_paths(problem, [sweep.best.alpha])[0].coefs[:, 1:, -1]))
-    return sweep.best, np.array(signs, dtype=np.int8)
+        slopes = engine.fit_paths(problem, [sweep.best.alpha])[0].coefs[:, 1:, -1]
+        encoder, signs = (
+            encoder_on(train),
+            ((slopes > 0).any(axis=0).tolist(), (slopes < 0).any(axis=0).tolist()),
+        )
+        columns = zip(encoder.names, encoder.sources, *signs, strict=True)
+        fits.append([_Used(*column) for column in columns if any(column[2:])])
+    return sweep.best, fits
 
 
-def _tabulate(spec: Specification, signs: Ints) -> pd.DataFrame:
-    sources, used = np.array(spec.encoder.sources), np.count_nonzero(signs, axis=1) > 0
-    table = pd.DataFrame(
-        {
-            "predictor": spec.encoder.names,
-            "frequency": used.mean(axis=0),
-            "positive": (signs > 0).any(axis=1).mean(axis=0),
-            "negative": (signs < 0).any(axis=1).mean(axis=0),
-            "source": sources,
-            "source_frequency": pd.DataFrame(used.T).groupby(sources).any().mean(axis=1)[sources].to_numpy(),
-        }
-    )
+def _tabulate(encoder: Encoder, fits: list[list[_Used]]) -> pd.DataFrame:
+    used = [column for fit in fits for column in fit]
+    sources = dict(zip(encoder.names, encoder.sources, strict=True)) | {c.name: c.source for c in used}
+    counts = {
+        "frequency": Counter(column.name for column in used),
+        "positive": Counter(column.name for column in used if column.positive),
+        "negative": Counter(column.name for column in used if column.negative),
+    }
+    by_source = Counter(source for fit in fits for source in {column.source for column in fit})
+    table = pd.DataFrame({"predictor": list(sources)})
+    for heading, count in counts.items():
+        table[heading] = [count[name] / len(fits) for name in sources]
+    table["source"] = list(sources.values())
+    table["source_frequency"] = [by_source[source] / len(fits) for source in sources.values()]
     return table.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
