@@ -149,6 +149,8 @@ def _recode(block: Floats, feature: Feature, whole: Levels, fold: Levels, base: 
     """Each of the fold's levels takes the column that its first member has among all development rows."""
     members = [fold.pooled[0] if fold.pooled and level == fold.unseen else level for level in fold.levels]
     columns = whole.positions(members)[:-1] - base
+    # If the fold has another base level, the usual base takes the column that this frees.
+    columns[columns < 0] = columns[0]
     codes = fold.positions(feature.levels or ())[feature.values]
     rows = np.flatnonzero(codes >= base)
     block[:] = 0

@@ -1,0 +1,157 @@
+"""Single columns that give the outcome away."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints, Mask
+from glmnet_bridge.study.findings import BLOCK, WARN, Finding
+from glmnet_bridge.study.predictors import Feature
+from glmnet_bridge.study.signals import (
+    FEWEST_ROWS,
+    FEWEST_UNUSUAL,
+    Signal,
+    correlation,
+    is_varied,
+    rank_agreement,
+)
+
+REMEDY = "Remove it from known, or waive the finding with a reason if it is truly known at prediction."
+_EXACT = 0.9999
+_REVEALING, _REVEALING_IF_ONE_SIDED, _SUGGESTIVE = 0.95, 0.85, 0.5
+# What is exact on all rows passes this on a sample, with room for chance.
+_SCREEN = 0.5
+_RATE_CARD, _RATE_CARD_REPEATS = 0.99, 1 / 3
+
+
+def exact_leak(feature: Feature, signals: Sequence[Signal]) -> Finding | None:
+    """The first exact relation between a predictor and some form of the outcome."""
+    for signal in signals:
+        if not _may_be_exact(feature, signal):
+            continue
+        for check in (_monotone, _pattern, _category):
+            if (finding := check(feature, signal)) and finding.severity == BLOCK:
+                return finding
+    return None
+
+
+def suggestive_pattern(feature: Feature, signals: Sequence[Signal]) -> Finding | None:
+    """Gaps or zeros that say much about the outcome, short of giving it away."""
+    return next(filter(None, (_pattern(feature, signal) for signal in signals)), None)
+
+
+def _may_be_exact(feature: Feature, signal: Signal) -> bool:
+    """A quick look at a sample, which lets most columns of a large table off."""
+    if feature.levels is not None or len(signal.sample) == len(signal.values):
+        return True
+    values = feature.values[signal.sample]
+    if np.isnan(values).any() or len(np.unique(values)) < len(values):
+        return True
+    return rank_agreement(values, signal, signal.sample) > (1 + _SCREEN) / 2
+
+
+def _monotone(feature: Feature, signal: Signal) -> Finding | None:
+    if feature.levels is not None:
+        return None
+    sample = signal.sample[~feature.gaps(signal.sample)]
+    if is_varied(signal.values[sample]) and rank_agreement(feature.values[sample], signal, sample) < 0.9:
+        return None
+    rows = np.flatnonzero(~feature.gaps())
+    if not is_varied(signal.values[rows]):
+        return None
+    if (agreement := rank_agreement(feature.values[rows], signal, rows)) < _EXACT:
+        return None
+    name = "AUC" if signal.is_binary or signal.is_nominal else "rank correlation"
+    evidence = (
+        f"{feature.name!r} orders {len(rows):,} rows just as {signal.name} does ({name} {agreement:.5f}), "
+        "like a copy or a transform of it."
+    )
+    return Finding("monotone_copy", BLOCK, (feature.name,), evidence, REMEDY)
+
+
+def _pattern(feature: Feature, signal: Signal) -> Finding | None:
+    """Whether being missing, or being zero, reveals the outcome."""
+    if not is_varied(signal.values[signal.sample]):
+        return None
+    marks = {"missingness": ("missing", feature.gaps())}
+    if feature.levels is None and signal.is_binary:
+        marks["zero_pattern"] = ("zero", feature.values == 0)
+    findings = []
+    for check, (word, marked) in marks.items():
+        if not FEWEST_UNUSUAL <= marked.sum() <= len(marked) - FEWEST_UNUSUAL:
+            continue
+        explained, certain = _explained_by(marked, signal), _certain_side(marked, signal)
+        # A flag is zero or one by nature, so for a flag only one-sided certainty is more than strength.
+        is_flag = word == "zero" and np.nanmin(feature.values[~marked]) == np.nanmax(feature.values[~marked])
+        exact = (explained >= _REVEALING and not is_flag) or (
+            certain and explained >= _REVEALING_IF_ONE_SIDED
+        )
+        if exact or explained >= _SUGGESTIVE or (certain and word == "missing"):
+            evidence = (
+                f"Whether {feature.name!r} is {word} ({marked.sum():,} of {len(marked):,} rows) explains "
+                f"{explained:.1%} of {signal.name}"
+                + (f", and in {certain:,} rows on one side it never varies." if certain else ".")
+            )
+            remedy = REMEDY if exact else "Check that it is filled in before the outcome is known."
+            findings.append(Finding(check, BLOCK if exact else WARN, (feature.name,), evidence, remedy))
+    return min(findings, key=lambda finding: finding.severity, default=None)
+
+
+def _explained_by(marked: Mask, signal: Signal) -> float:
+    if signal.is_nominal:
+        return max(
+            correlation(marked, (signal.values == label) * 1.0) ** 2 for label in np.unique(signal.values)
+        )
+    return correlation(marked, signal.values) ** 2
+
+
+def _certain_side(marked: Mask, signal: Signal) -> int:
+    """The size of a side on which a binary outcome is constant, if chance can't account for that."""
+    if signal.is_binary:
+        for side in (signal.values[marked], signal.values[~marked]):
+            if np.ptp(side) == 0 and np.mean(signal.values == side[0]) ** len(side) < 1e-9:
+                return len(side)
+    return 0
+
+
+def _category(feature: Feature, signal: Signal) -> Finding | None:
+    """Whether the other rows of a row's level give its outcome."""
+    if feature.levels is not None:
+        codes = feature.values + 1
+    else:
+        sample = np.unique(feature.values[signal.sample], return_inverse=True)[1]
+        if (
+            sample.max() > 0.9 * len(sample)
+            or _predicted_by_level(sample, signal, signal.sample)[0] < _SCREEN
+        ):
+            return None
+        codes = np.unique(feature.values, return_inverse=True)[1]
+    explained, repeated, rows = _predicted_by_level(codes, signal, np.arange(len(codes)))
+    # A rate card that was revised on some day fixes the outcome too, though not to the last digit.
+    is_card = explained >= _RATE_CARD and repeated >= _RATE_CARD_REPEATS and not signal.is_binary
+    if rows < max(FEWEST_ROWS, len(codes) / 2) or not (explained >= _EXACT or is_card):
+        return None
+    evidence = (
+        f"The level of {feature.name!r} fixes {signal.name}: the other rows of a level explain "
+        f"{explained:.2%} of it in {rows:,} held-out rows."
+    )
+    return Finding("category_fixes_outcome", BLOCK, (feature.name,), evidence, REMEDY)
+
+
+def _predicted_by_level(codes: Ints, signal: Signal, rows: Ints) -> tuple[float, float, int]:
+    """Leave-one-out R², the share of rows equal to one chosen row of their level, and the rows judged."""
+    shared = np.bincount(codes)[codes] > 1
+    codes, outcome = codes[shared], signal.values[rows][shared]
+    if not is_varied(outcome):
+        return 0.0, 0.0, 0
+    counts, chosen = np.bincount(codes)[codes], np.empty(codes.max() + 1)
+    chosen[codes] = outcome
+    forms: list[Floats] = [outcome]
+    if signal.is_nominal:
+        forms = [(outcome == label) * 1.0 for label in np.unique(outcome)]
+    error = spread = 0.0
+    for form in forms:
+        centred = form - form.mean()
+        error += np.square(centred - (np.bincount(codes, centred)[codes] - centred) / (counts - 1)).sum()
+        spread += centred @ centred
+    return 1 - error / spread, float(np.mean(outcome == chosen[codes])), len(codes)

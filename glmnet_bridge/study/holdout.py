@@ -1,0 +1,222 @@
+"""Scoring a model on test rows once: the ledger has the result before anyone sees it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.core.errors import HoldoutError, InputError, LeakageError
+from glmnet_bridge.data.formula_design import as_frame, named_columns
+from glmnet_bridge.study.assessment import Assessment, baseline_predictor, measure
+from glmnet_bridge.study.dataset import Dataset
+from glmnet_bridge.study.fingerprint import Sample
+from glmnet_bridge.study.hashing import digest
+from glmnet_bridge.study.layout_checks import timing
+from glmnet_bridge.study.ledger import Ledger, Use, open_ledger
+from glmnet_bridge.study.model import StudyModel
+from glmnet_bridge.study.partition import group_codes
+from glmnet_bridge.study.predictors import check_predictors
+from glmnet_bridge.study.recognition import is_spent
+from glmnet_bridge.study.times import read_times
+
+# Predictions this close, against their spread, are one model on another day or from another file format.
+_SAME_MODEL = 1e-4
+_WAYS_ON = (
+    "Keep the model that was assessed, assess this one on fresh rows with assess(new_data) or --new-data, "
+    "or give a reason with assess(reuse='...') or --reuse, which marks the result as not independent."
+)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A tuned model and what is declared of it. `procedure` holds plain values that identify the tuning."""
+
+    model: StudyModel
+    procedure: dict[str, Any]
+    metrics: tuple[str, ...]
+    baseline: Any
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Rows to score: a study's test rows, or new ones. `is_development` if some were used to fit the model."""
+
+    data: Dataset
+    sample: Sample
+    ledger: Path
+    notes: tuple[str, ...] = ()
+    is_development: bool = False
+
+    @classmethod
+    def of_study(cls, data: Dataset, ledger: Path) -> "Holdout":
+        parts = {"development": data.partition.development, "test": data.partition.test}
+        return cls(data, _sample(data, data.frame, parts), ledger)
+
+    @classmethod
+    def of_new_rows(cls, data: Dataset, ledger: Path, new_data: Any, waived: Sequence[str]) -> "Holdout":
+        roles, given = data.roles, as_frame(new_data)
+        dates = [*roles.recorded.values(), roles.prediction_date] if roles.recorded else []
+        needed = [
+            *roles.predictors,
+            *roles.having("outcome", "exposure", "weights", "start", "strata"),
+            *dates,
+        ]
+        named_columns(given, list(dict.fromkeys(filter(None, [*needed, data.split.group]))))
+        frame = given.loc[:, ~given.columns.duplicated()].take(data.target.complete_rows(given))
+        if not len(frame):
+            raise InputError("new_data has no row with an outcome. Give the rows to assess.")
+        check_predictors(frame[list(roles.predictors)], data.predictors.prepare)
+        for finding in timing(frame, roles):
+            if finding.blocks and finding.columns[0] not in waived:
+                raise LeakageError(f"In new_data, {finding.message}")
+        sample, lost = _sample(data, frame, {}), len(given) - len(frame)
+        notes = [f"{lost:,} new row(s) lack the outcome and are left out."] if lost else []
+        is_development = is_spent(sample, _sample(data, data.development, {}).fingerprint)
+        return cls(data, sample, ledger, (*notes, *_departures(data, frame)), is_development)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return self.sample.frame[self.sample.tested]
+
+    def uses(self) -> list[Use]:
+        """The ledger's assessments of data that hold any of these rows."""
+        if not self.ledger.exists():
+            return []
+        with open_ledger(self.ledger, write=False) as ledger:
+            return self._uses_in(ledger)
+
+    def recorded(self, candidate: Candidate) -> Assessment | None:
+        """The candidate's assessment, if there has been one. Nothing is spent."""
+        if not (uses := self.uses()):
+            return None
+        trial = _Trial(self, candidate)
+        return None if (use := trial.among(uses)) is None else trial.assessment(use, recorded=True)
+
+    def assess(self, candidate: Candidate, reuse: str | None) -> Assessment:
+        trial = _Trial(self, candidate)
+        if use := self._earlier(trial, self.uses(), reuse):
+            return trial.assessment(use, recorded=True)
+        use, fingerprint = replace(trial.score(), reuse=reuse), self.sample.fingerprint
+        # The slow work is done, so the lock is short; but another process may have come first meanwhile.
+        with open_ledger(self.ledger, write=True) as ledger:
+            if earlier := self._earlier(trial, self._uses_in(ledger), reuse):
+                return trial.assessment(earlier, recorded=True)
+            ledger.add(use, fingerprint)
+        return trial.assessment(use, recorded=False)
+
+    def _uses_in(self, ledger: Ledger) -> list[Use]:
+        return [use for use, fingerprint in ledger.entries() if is_spent(self.sample, fingerprint)]
+
+    def _earlier(self, trial: "_Trial", uses: list[Use], reuse: str | None) -> Use | None:
+        """This model's own earlier use. Any other use is a refusal, unless there is a reason."""
+        if (own := trial.among(uses)) or reuse is not None:
+            return own
+        if uses:
+            raise HoldoutError(
+                f"These test rows are spent: at {uses[0].at} their data were used to assess {uses[0].model} "
+                f"(ledger {self.ledger}). A second look would make the test part of the tuning. {_WAYS_ON}"
+            )
+        if self.is_development:
+            raise HoldoutError(
+                "new_data holds development rows, to which the model was fitted, so its score would be "
+                "training error. Pass only fresh rows."
+            )
+        return None
+
+
+class _Trial:
+    """One candidate's predictions for one set of test rows."""
+
+    def __init__(self, holdout: Holdout, candidate: Candidate) -> None:
+        self.holdout, self.candidate, data = holdout, candidate, holdout.data
+        fit = candidate.model.fit
+        self.outcomes = data.target.read(holdout.rows, fit.labels)._replace(family=fit.family)
+        self.eta = candidate.model.linear_predictor(holdout.rows)
+        if lacking := int((~np.isfinite(self.eta)).any(axis=(0, 1)).sum()):
+            raise InputError(
+                f"The model gives no prediction for {lacking:,} test row(s): a formula or transformer can't "
+                "be computed there, as with the log of 0. Nothing was spent; correct the model or the rows."
+            )
+        outcome = holdout.sample.outcome[holdout.sample.tested]
+        stated = json.dumps([candidate.procedure, digest(outcome)], sort_keys=True, default=str)
+        self.procedure = hashlib.sha256(stated.encode()).hexdigest()
+        self.sketch = _sketch(self.eta[0], outcome / 2.0**64 - 0.5)
+
+    def among(self, uses: Sequence[Use]) -> Use | None:
+        tolerance = _SAME_MODEL * self.sketch[0] + 1e-9 * np.abs(self.sketch).max()
+        same = (use for use in uses if use.procedure == self.procedure)
+        return next((use for use in same if np.allclose(use.sketch, self.sketch, 0, tolerance)), None)
+
+    def score(self) -> Use:
+        data, rows, candidate = self.holdout.data, self.holdout.rows, self.candidate
+        units = np.arange(len(rows)) if data.split.group is None else group_codes(rows, data.split.group)
+        eta = np.concatenate([self.eta, baseline_predictor(data.outcomes, self.outcomes, candidate.baseline)])
+        numbers = measure(self.outcomes, eta, candidate.metrics, units, data.split.seed)
+        predictors = len(data.roles.predictors)
+        model = f"{self.holdout.sample.outcome_name} on {predictors:,} predictor(s): {candidate.model!r}"
+        now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+        return Use(now, model, None, self.procedure, self.sketch, numbers)
+
+    def assessment(self, use: Use, *, recorded: bool) -> Assessment:
+        family, y, weights, offset, labels = self.outcomes
+        predicted, constant, numbers = family.mean(self.eta)[0].T, self.candidate.baseline, use.numbers
+        per_unit = "" if offset is None else " for each unit of exposure"
+        null = "the null model of the development rows"
+        return Assessment(
+            metrics=dict(numbers["metrics"]),
+            baseline=dict(numbers["baseline"]),
+            intervals=_pairs(numbers["intervals"]),
+            difference_intervals=_pairs(numbers["difference_intervals"]),
+            reuse=use.reuse,
+            assessed_at=use.at,
+            recorded=recorded,
+            model=use.model,
+            baseline_name=null if constant is None else f"the constant {constant}{per_unit}",
+            resampled="rows" if self.holdout.data.split.group is None else "groups",
+            notes=(*self.holdout.notes, *self.candidate.model.encoder.notes_on_new_levels(self.holdout.rows)),
+            family=family,
+            labels=labels,
+            observed=y[:, 0] if y.shape[1] == 1 else y,
+            predicted=predicted if family.multivariate else predicted[:, 0],
+            weights=weights,
+            exposure=None if offset is None else np.exp(offset[:, 0]),
+        )
+
+
+def _sample(data: Dataset, frame: pd.DataFrame, parts: dict[str, Ints]) -> Sample:
+    # An id that repeats names a unit, and with the time it names a row.
+    ids = [name for name in (data.roles.id, data.split.time) if name in frame.columns]
+    ids = [] if data.roles.id not in ids else ids[:1] if data.frame[data.roles.id].is_unique else ids
+    return Sample(frame, data.target.outcome_columns, data.roles.predictors, ids, parts)
+
+
+def _departures(data: Dataset, frame: pd.DataFrame) -> list[str]:
+    """How new rows differ from what the split stands for."""
+    group, time, notes = data.split.group, data.split.time, []
+    if group is not None and (seen := frame[group].isin(data.development[group]).sum()):
+        notes.append(f"{seen:,} new row(s) belong to groups that are also in the development rows.")
+    if (
+        time in frame.columns
+        and not data.structure.before(np.nanmin(read_times(frame[time]).to_numpy())).all()
+    ):
+        notes.append("Not all new rows come after the development rows and their gap.")
+    return notes
+
+
+def _sketch(eta: Floats, outcome: Floats) -> list[float]:
+    """The spread first. No moment depends on the order of the rows."""
+    centred = eta - eta.mean(axis=1, keepdims=True)
+    moments = (eta.mean(axis=1), np.abs(centred).mean(axis=1), centred @ outcome / np.sqrt(len(outcome)))
+    return [float(centred.std()), *np.concatenate(moments).tolist()]
+
+
+def _pairs(intervals: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    return {name: (low, high) for name, (low, high) in intervals.items()}
