@@ -47,6 +47,17 @@ from .storage.model_file import load as load
 from .storage.model_file import save as save
 from .storage.rds_read import read_rds as read_rds
 from .storage.rds_write import write_rds as write_rds
+from .study.assessment import Assessment as Assessment
+from .study.findings import Audit as Audit
+from .study.findings import Finding as Finding
+from .study.metrics import score as score
+from .study.metrics import select as select
+from .study.model import StudyModel as StudyModel
+from .study.preparation import Prepare as Prepare
+from .study.split import Split as Split
+from .study.study import Study as Study
+from .study.target import Target as Target
+from .study.watercraft import simulate_watercraft as simulate_watercraft
 from .tuning.budget import BudgetFit as BudgetFit
 from .tuning.budget import budget as budget
 from .tuning.budget import fit_budget as fit_budget
