@@ -19,7 +19,7 @@ _MOST_ANCHORS = 4
 
 @dataclass(frozen=True)
 class Table:
-    """Some rows as a whole: a digest of their outcomes, and of each column's ranks paired with the outcomes."""
+    """Some rows as a whole: a digest of their outcomes, and of each column's ranks paired with those."""
 
     outcome: str
     columns: dict[str, str]

@@ -47,7 +47,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Holdout:
-    """Rows to score: a study's test rows, or new ones. `is_development` if some were used to fit the model."""
+    """Rows to score: a study's test rows, or new ones. `is_development` if some shaped the model."""
 
     data: Dataset
     sample: Sample
@@ -193,7 +193,7 @@ class _Trial:
 
 def _sample(data: Dataset, frame: pd.DataFrame, parts: dict[str, Ints]) -> Sample:
     # An id that repeats names a unit, and with the time it names a row.
-    ids = [name for name in (data.roles.id, data.split.time) if name in frame.columns]
+    ids = [name for name in (data.roles.id, data.split.time) if name and name in frame.columns]
     ids = [] if data.roles.id not in ids else ids[:1] if data.frame[data.roles.id].is_unique else ids
     return Sample(frame, data.target.outcome_columns, data.roles.predictors, ids, parts)
 

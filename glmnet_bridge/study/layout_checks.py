@@ -112,7 +112,7 @@ def time_order(data: Dataset) -> Iterator[Finding]:
     for name in data.roles.having("known", "undeclared", "prediction_date"):
         column = data.development[name].dropna()
         is_dated = column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
-        is_dated = is_dated or column.head(5).astype(str).str.match(r"\d{4}-(\d\d-\d\d|Q\d)").any()
+        is_dated = is_dated or any(re.match(r"\d{4}-(\d\d-\d\d|Q\d)", str(item)) for item in column.head())
         if (is_dated or _has_word(name, _TIME_WORDS)) and not _has_word(name, {"birth", "built", "dob"}):
             is_amount = is_numeric(column) and (column.astype(float) % 1 != 0).any()
             if (count := column.nunique()) > 1 and not is_amount:

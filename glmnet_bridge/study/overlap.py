@@ -33,10 +33,10 @@ def structural_overlaps(data: Dataset) -> Iterator[Overlap]:
                 _shared(own[folds.train_rows(k)], own[folds.test_rows(k)]) for k in range(len(folds))
             )
             yield _exact("group_overlap", name, f"values of {name!r} on both sides of a fold", shared)
-    if (name := data.split.time) is not None and len(test):
+    if (time := data.split.time) is not None and len(test):
         late = ~data.structure.before(data.all_structure.times[test].min())
         yield _exact(
-            "time_overlap", name, f"development rows not earlier than every test row by {name!r}", late.sum()
+            "time_overlap", time, f"development rows not earlier than every test row by {time!r}", late.sum()
         )
 
 

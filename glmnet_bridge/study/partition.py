@@ -65,7 +65,8 @@ class Partition(NamedTuple):
 
 
 def group_codes(frame: pd.DataFrame, name: str) -> Ints:
-    return labelled_rows(f"The group {name!r}", frame[name], len(frame))[1]
+    """In order of appearance, so that the split is the same whether groups are read as text or as numbers."""
+    return pd.factorize(labelled_rows(f"The group {name!r}", frame[name], len(frame))[1])[0]
 
 
 def hold_out(structure: Structure, share: float, stream: RStream) -> Partition:
@@ -182,7 +183,7 @@ def _forward_folds(structure: Structure, count: int | None, stream: RStream) -> 
     """Each block of time after the first is scored by a model of the rows before it."""
     blocks = _time_blocks(structure, count) if structure.blocks is None else structure.blocks
     starts = pd.Series(structure.times).groupby(blocks).min().sort_values()
-    splits = []
+    splits: list[tuple[Ints, Ints]] = []
     for block, start in zip(starts.index[1:], starts.to_numpy()[1:], strict=True):
         early, late = structure.before(start), blocks == block
         train, scored = _separate_groups(structure, early, late, late.sum() / (early | late).sum(), stream)

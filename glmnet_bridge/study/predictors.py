@@ -66,7 +66,7 @@ class Predictors:
         self.gaps = {feature.name: int(feature.gaps().sum()) for feature in self.features}
 
     def specify(self, y: Any, family: Any, options: Mapping[str, Any]) -> Specification:
-        encoder = self._encoder(self.steps, slice(None), y, options)
+        encoder = self.encoder(self.steps, slice(None), y, options)
         spec = specify(self.frame, y, family, options, encoder)
         design = encoder.design
         varying = [feature for feature in self.features if self._depends_on_rows(feature)]
@@ -75,7 +75,7 @@ class Predictors:
             return spec
         if isinstance(design, Design) and spec.prepare is None:
             return replace(spec, prepare=partial(_patched, spec.problem, encoder, varying, self.prepare))
-        return replace(spec, prepare=partial(self._relearned, y, family, options))
+        return replace(spec, prepare=Relearning(self, y, family, options))
 
     def _depends_on_rows(self, feature: Feature) -> bool:
         filled = self.gaps[feature.name] > 0 and self.prepare.impute is not None
@@ -83,7 +83,7 @@ class Predictors:
             return filled
         return self.prepare.pool_below > 0 or (filled and not self.prepare.indicators)
 
-    def _encoder(
+    def encoder(
         self, steps: tuple[Step, ...], train: Ints | slice, y: Any, options: Mapping[str, Any]
     ) -> PreparedDesign:
         frame, coding = apply_steps(steps, self.frame.iloc[train]), options.get("coding", "treatment")
@@ -101,9 +101,23 @@ class Predictors:
             steps, Transformed.learn(before, self.prepare.transformer, frame, outcome, coding)
         )
 
-    def _relearned(self, y: Any, family: Any, options: Mapping[str, Any], train: Ints) -> Problem:
-        steps = tuple(feature.learn(self.prepare, train) for feature in self.features)
-        spec = specify(self.frame, y, family, options, self._encoder(steps, train, y, options))
+
+@dataclass(frozen=True)
+class Relearning:
+    """The whole preparation again for each fold, where it is more than a patch to the matrix."""
+
+    predictors: Predictors
+    y: Any
+    family: Any
+    options: Mapping[str, Any]
+
+    def encoder(self, train: Ints) -> PreparedDesign:
+        predictors = self.predictors
+        steps = tuple(feature.learn(predictors.prepare, train) for feature in predictors.features)
+        return predictors.encoder(steps, train, self.y, self.options)
+
+    def __call__(self, train: Ints) -> Problem:
+        spec = specify(self.predictors.frame, self.y, self.family, self.options, self.encoder(train))
         return spec.prepare(train) if spec.prepare else spec.problem
 
 

@@ -222,7 +222,7 @@ def numbers_of(column: pd.Series) -> Floats:
 def _coded(design: Design | FormulaDesign | None, frame: pd.DataFrame) -> pd.DataFrame:
     if design is None:
         return frame
-    return pd.DataFrame(design.transform(frame), index=frame.index, columns=list(design.names))
+    return pd.DataFrame(np.asarray(design.transform(frame)), index=frame.index, columns=list(design.names))
 
 
 def _output(transformer: Any, frame: pd.DataFrame) -> Any:

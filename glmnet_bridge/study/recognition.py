@@ -117,7 +117,7 @@ def _is_patterned(outcome: Ints) -> bool:
 
 
 def _histogram_bits(counts: Ints) -> float:
-    """How unlikely it is that other rows have just these counts of each outcome. Equal counts are a design."""
+    """How unlikely it is that other rows have just these counts of outcomes. Equal counts are a design."""
     if counts.min() == counts.max() > 1:
         return 0.0
     return float(np.log2(2 * np.pi * np.sort(counts)[:-1]).sum() / 2)

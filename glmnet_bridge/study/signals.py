@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,6 @@ def rank_agreement(values: Floats, signal: Signal, rows: Ints) -> float:
     classes = sorted((np.sort(values[outcome == label]) for label in np.unique(outcome)), key=np.mean)
     shares = [
         (np.searchsorted(low, high) + np.searchsorted(low, high, "right")).mean() / (2 * len(low))
-        for low, high in zip(classes, classes[1:], strict=False)
+        for low, high in pairwise(classes)
     ]
     return float(min(shares, default=0.0))

@@ -13,7 +13,7 @@ from glmnet_bridge.study.predictors import Feature
 from glmnet_bridge.study.signals import spaced
 from glmnet_bridge.study.target import Outcomes
 
-_NEARLY_PERFECT, _NEARLY_PERFECT_C = 0.9, 0.95
+_NEARLY_PERFECT, _NEARLY_PERFECT_C = 0.8, 0.95
 _MOST_ROWS, _MOST_SURVIVAL_ROWS, _MOST_BINS = 20_000, 2000, 48
 # Each bin also holds this much of an average row, so that a bin without events predicts few, not none.
 _PRIOR = 0.05

@@ -24,6 +24,7 @@ from glmnet_bridge.study.holdout import Candidate, Holdout
 from glmnet_bridge.study.ledger import Use, ledger_path
 from glmnet_bridge.study.metrics import metric_names
 from glmnet_bridge.study.model import StudyModel
+from glmnet_bridge.study.predictors import Relearning
 from glmnet_bridge.study.preparation import Prepare
 from glmnet_bridge.study.roles import Roles
 from glmnet_bridge.study.split import Split
@@ -120,7 +121,7 @@ class Study:
         return self._auditor.audit(self._waivers)
 
     def waive(self, column: str, reason: str) -> None:
-        """Let tuning go on despite the blocking findings on a column. The audit and report show the reason."""
+        """Let tuning go on despite a column's blocking findings. The audit and report show the reason."""
         checks.one_of("The waived column", column, self._data.roles.of)
         self._waivers[column] = _read_reason(f"The waiver for {column!r}", reason)
 
@@ -169,7 +170,9 @@ class Study:
         spec, settings = self._tuning(options)
         if repeats is None:
             repeats = 1 if self.split.time or self.split.has_own_folds else 10
-        return run_stability(spec, alphas, self.rule, settings, self._data.draw_folds, repeats, n_jobs)
+        encoder_on = spec.prepare.encoder if isinstance(spec.prepare, Relearning) else None
+        draw = self._data.draw_folds
+        return run_stability(spec, alphas, self.rule, settings, draw, repeats, n_jobs, encoder_on)
 
     def assess(self, new_data: Any = None, *, reuse: str | None = None) -> Assessment:
         """Score the selected model on the test rows, once. The ledger records it before it is returned.
@@ -218,7 +221,7 @@ class Study:
 
     @property
     def foldid(self) -> Ints:
-        """The fold, from 1, that scores each development row; 0 for a row that forward folds only train on."""
+        """The fold, from 1, that scores each development row; 0 if forward folds only train on it."""
         return self._data.folds.foldid.copy()
 
     @property
@@ -259,7 +262,7 @@ class Study:
 
     @property
     def assessment(self) -> Assessment | None:
-        """The selected model's assessment if it has had one, here or in an earlier process. It spends nothing."""
+        """The selected model's assessment, made here or in an earlier process, or None. It spends nothing."""
         if self._assessment is None and self._sweep is not None and self._holdout is not None:
             return self._holdout.recorded(self._candidate())
         return self._assessment
@@ -283,7 +286,8 @@ class Study:
         named |= {"Left out, recorded later": self.later, "Left out, not declared": self.undeclared}
         return [
             f"Study of {self.target} ({self.target.model_family})",
-            f"{self.split.describe()} {len(self._data.folds)} folds; rule {self.rule!r}{repeats} on {self.metric}.",
+            f"{self.split.describe()} {len(self._data.folds)} folds; "
+            f"rule {self.rule!r}{repeats} on {self.metric}.",
             f"Rows: {counts}.",
             *(f"{title}: {listing(names)}." for title, names in named.items() if names),
         ]

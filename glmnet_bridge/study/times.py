@@ -14,7 +14,7 @@ _GAP = re.compile(r"(\d{1,5}) *(hour|day|week|month|year)s?")
 
 
 def read_times(column: pd.Series) -> pd.Series:
-    """Numbers, or dates in UTC without a zone. Text must be ISO dates, since its sort order proves nothing."""
+    """Numbers, or dates in UTC without a zone. Text must be ISO dates: its sort order proves nothing."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.cat.ordered:
             return column.cat.codes.where(column.notna()).astype(float)
