@@ -1,5 +1,6 @@
 """The budget form of ridge and the lasso: least deviance with Σβ² ≤ s, or with Σ|β| ≤ s."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Unpack
@@ -18,8 +19,8 @@ from glmnet_bridge.models.specification import specify
 
 # The search needs the budget as a smooth function of lambda.
 _THRESH = 1e-14
-# This many powers of ten below the largest lambda, the penalty counts as none.
-_DECADES = 12
+# In powers of ten below the largest lambda: where a usual path ends, and where the search does.
+_USUAL_DECADES, _MOST_DECADES = 4, 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +30,7 @@ class BudgetFit:
     Attributes
     ----------
     lambda_ : the penalty that gives the same model; 0 if the budget holds the unpenalised fit
-    budget : what the model spends, which is less than `s` only if `lambda_` is 0
+    budget : what the model spends, which is less than `s` only if the budget does not bind
     fit : a path that ends at `lambda_`
     """
 
@@ -77,8 +78,6 @@ def fit_budget(
     alpha : 1 for the lasso, or 0 for ridge
     x, y, family, **options : as in `glmnet`, but `thresh` is 1e-14 by default and the lambdas are searched
     """
-    from scipy.optimize import brentq
-
     refuse_unknown(options, FitOptions)
     s, alpha = checks.number("s", s, 0), _ridge_or_lasso(alpha)
     if options.get("lambdas") is not None or options.get("relax"):
@@ -96,7 +95,7 @@ def fit_budget(
     @cache
     def path_to(decades: float) -> Path:
         """Down to `decades` powers of ten below the largest lambda, by steps that warm each start."""
-        lambdas = largest * 10.0 ** -np.append(np.arange(0, min(decades, _DECADES), 0.5), decades)
+        lambdas = largest * 10.0 ** -np.append(np.arange(0, min(decades, _USUAL_DECADES), 0.5), decades)
         path = engine.fit_paths(problem.with_settings(lambdas=lambdas), [alpha])[0]
         if len(path.lambdas) < len(lambdas):
             raise EngineError(f"The fit did not reach a budget of {s:g}. Raise maxit or pmax, or lower s.")
@@ -105,13 +104,24 @@ def fit_budget(
     def excess(decades: float) -> float:
         return float(_spent(problem, alpha, path_to(decades), scales)[-1]) - s
 
+    decades = _search(excess)
+    path = path_to(decades)
+    return BudgetFit(Fit.of(spec, alpha, path, engine.info), float(path.lambdas[-1]), excess(decades) + s)
+
+
+def _search(excess: Callable[[float], float]) -> float:
+    """Where the rising function `excess` is 0; infinity if even the unpenalised fit stays below that."""
+    from scipy.optimize import brentq
+
     start = 0
     while excess(start) > 0:
         start -= 1
-    end = next((decades for decades in range(start + 1, _DECADES + 1) if excess(decades) >= 0), None)
-    decades = np.inf if end is None else brentq(excess, end - 1, end, xtol=1e-10)
-    path = path_to(decades)
-    return BudgetFit(Fit.of(spec, alpha, path, engine.info), float(path.lambdas[-1]), excess(decades) + s)
+    for end in range(start + 1, _MOST_DECADES + 1):
+        if excess(end) >= 0:
+            return brentq(excess, end - 1, end, xtol=1e-10)
+        if end == _USUAL_DECADES and excess(np.inf) <= 0:
+            return np.inf
+    return _MOST_DECADES
 
 
 def _ridge_or_lasso(alpha: float) -> float:

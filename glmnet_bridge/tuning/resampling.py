@@ -16,7 +16,7 @@ from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.r_random import RStream
 from glmnet_bridge.data.design import fingerprint
 from glmnet_bridge.models.cv_plan import plan_cv, read_folds
-from glmnet_bridge.models.specification import Specification
+from glmnet_bridge.models.specification import Specification, row_option
 
 #: Given some rows' positions, folds over just those rows. All its randomness comes from the stream.
 FoldDrawer = Callable[[Ints, RStream], Folds]
@@ -33,7 +33,7 @@ def folds_for_repeats(options: Mapping[str, Any], repeats: int) -> FoldDrawer:
     """Shuffled folds, or each row of `foldid` in turn."""
     if options.get("foldid") is None:
         return shuffled_folds(options.get("nfolds", 10))
-    given = np.atleast_2d(np.asarray(options["foldid"], dtype=object))
+    given = np.atleast_2d(np.asarray(row_option(options, "foldid"), dtype=object))
     if given.ndim != 2 or len(given) != repeats:
         raise InputError(
             f"foldid has shape {given.shape}, but repeats is {repeats!r}. Give a row of fold labels for each "

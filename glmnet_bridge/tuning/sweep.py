@@ -30,7 +30,7 @@ _SENTENCES = {
     "empty": "The selected model is empty: it uses no penalised predictor.",
     "path start": "The selected lambda is the largest that was tried. A larger one may do better.",
     "path end": "The optimum lies at the end of the path. A smaller lambda, or no penalty, may do better: "
-    "extend the path with lambdas or lambda_min_ratio.",
+    "pass lambdas that go lower.",
 }
 
 
@@ -166,8 +166,9 @@ class Sweep(Summarised):
         tied = [f"{choice.alpha:g}" for choice in self.choices if self._is_tied(choice)]
         if not tied:
             return []
+        others = " or ".join(filter(None, (", ".join(tied[:-1]), tied[-1])))
         return [
-            f"Alpha {', '.join(tied)} can't be told apart from the selected alpha {self.best.alpha:g}: "
+            f"The selected alpha, {self.best.alpha:g}, can't be told apart from {others}: "
             "the paired difference is within two standard errors, so other folds may give another winner."
         ]
 

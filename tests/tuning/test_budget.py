@@ -57,6 +57,14 @@ def test_a_path_points_budget_leads_back_to_its_lambda(engine, alpha):
     assert found.lambda_ == pytest.approx(path.lambdas[40], rel=1e-4)
 
 
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+def test_other_families_spend_a_small_budget_and_leave_a_large_one(engine, family):
+    x, y = simulate(family)
+    small, large = (gb.fit_budget(x, y, s=s, family=family, engine=engine) for s in (0.5, 500))
+    assert x.std(axis=0) @ small.coef().abs().tail(8) == pytest.approx(0.5)
+    np.testing.assert_allclose(large.coef(), gb.statsmodels_refit(large.fit, s=0).params, atol=1e-5)
+
+
 def test_the_scale_is_the_one_that_is_penalised():
     x, y = simulate()
     x = x * (x > 0) * np.arange(1, 9)

@@ -83,6 +83,13 @@ def test_tied_votes_go_to_the_simpler_model():
         assert "No candidate has a majority" in repr(tied)
 
 
+def test_the_shuffles_are_those_of_successive_calls_in_r():
+    # From R 4.5: set.seed(1); for (i in 1:3) cv.glmnet(x, y, nfolds = 4, keep = TRUE)$foldid
+    expected = ["43123211422221341341433", "43143221243241321133241", "32222141131443342234131"]
+    search = gb.repeated_sweep(*simulate(n=23), repeats=3, nfolds=4, seed=1, engine="python")
+    assert ["".join(map(str, foldid)) for foldid in search.foldids] == expected
+
+
 def test_a_search_is_repeated_from_its_seed_or_its_folds():
     x, y = simulate()
     first = gb.repeated_sweep(x, y, repeats=4, engine="python")
