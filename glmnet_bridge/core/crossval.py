@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,32 +44,37 @@ class FoldScore(NamedTuple):
     eta: Floats | None = None
 
 
-#: Scores coefficients (K, 1 + len(columns), models) on a fold; `columns` are those of x that they use.
-Scorer = Callable[[Floats, Ints], FoldScore]
+#: Scores coefficients (K, 1 + columns, models) on a fold; `columns` are those of x, or None for all.
+Scorer = Callable[[Floats, Ints | None], FoldScore]
 
 
 def score_fold(plan: CVPlan, full: Sequence[Path], paths: Sequence[Path], scorer: Scorer) -> FoldScore:
     """Score one fold's paths at the full paths' lambdas: each alpha in turn, and within it each gamma."""
-    used = np.arange(paths[0].coefs.shape[1])
-    if len(used) > 500:
-        # Wide paths are mostly zeros.
-        used = np.flatnonzero(np.any([path.coefs.any(axis=(0, 2)) for path in paths], axis=0) | (used == 0))
+    if len(paths) > 1 and any(path.columns is not None for path in paths):
+        parts = [score_fold(plan, [master], [path], scorer) for master, path in zip(full, paths, strict=True)]
+        loss, weight, spread, eta = zip(*parts, strict=True)
+        return FoldScore(np.concatenate(loss), weight[0], _join(spread), _join(eta))
     aligned = []
     for master, path in zip(full, paths, strict=True):
-        for gamma in (1.0, *plan.gammas):
-            blend = path.blend(gamma)
+        for blend in map(path.blend, (1.0, *plan.gammas)):
             if plan.alignment == "lambda":
-                aligned.append(blend.at(master.lambdas, used))
+                aligned.append(blend.at(master.lambdas))
             else:
-                points = np.minimum(np.arange(len(master.lambdas)), len(blend.lambdas) - 1)
-                aligned.append(blend.coefs[:, used][..., points])
-    return scorer(np.concatenate(aligned, axis=-1), used[1:] - 1)
+                aligned.append(
+                    blend.coefs[..., np.arange(len(master.lambdas)).clip(max=len(path.lambdas) - 1)]
+                )
+    coefs = np.concatenate(aligned, axis=-1) if len(aligned) > 1 else aligned[0]
+    return scorer(coefs, None if paths[0].columns is None else paths[0].columns[1:] - 1)
+
+
+def _join(parts: Sequence[Any]) -> Floats | None:
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def row_scorer(problem: Problem, plan: CVPlan, fold: int) -> Scorer:
     """Score by predicting the fold's held-out rows of `problem`."""
 
-    def scorer(coefs: Floats, columns: Ints) -> FoldScore:
+    def scorer(coefs: Floats, columns: Ints | None) -> FoldScore:
         held_out = problem.rows(plan.folds.test_rows(fold))
         score = _score_rows(held_out, plan, coefs, columns)
         if isinstance(problem.family, Cox) and plan.measure == "deviance" and plan.grouped:
@@ -121,9 +126,9 @@ def fold_moments(losses: Floats, weights: Floats) -> tuple[Floats, Floats]:
         return mean, (shares * np.square(values - mean)).sum(axis=0) / total
 
 
-def _score_rows(rows: Problem, plan: CVPlan, coefs: Floats, columns: Ints) -> FoldScore:
+def _score_rows(rows: Problem, plan: CVPlan, coefs: Floats, columns: Ints | None) -> FoldScore:
     family, weight, models = rows.family, float(rows.weights.sum()), coefs.shape[-1]
-    x = rows.x if len(columns) == rows.x.shape[1] else rows.x[:, columns]
+    x = rows.x if columns is None else rows.x[:, columns]
     loss, spread = np.full(models, np.nan), np.full(models, np.nan)
     kept = np.empty((models, rows.outputs, len(rows.y))) if plan.keep else None
     for block in row_blocks(models, min(len(rows.y) * rows.outputs, 1 << 12)):
@@ -139,12 +144,12 @@ def _score_rows(rows: Problem, plan: CVPlan, coefs: Floats, columns: Ints) -> Fo
     return FoldScore(loss, weight, spread, kept)
 
 
-def _deviance_added(problem: Problem, plan: CVPlan, fold: int, coefs: Floats, columns: Ints) -> Floats:
+def _deviance_added(problem: Problem, plan: CVPlan, fold: int, coefs: Floats, columns: Ints | None) -> Floats:
     """What the held-out rows add to the training rows' Cox deviance; alone, their risk sets are too thin."""
     folds, likelihood = plan.folds, problem.family.likelihood(problem.y)
     train = problem.weights * folds.train[fold][folds.group]
     both = train + problem.weights * folds.test[fold][folds.group]
-    x, added = problem.x[:, columns], np.empty(coefs.shape[-1])
+    x, added = problem.x if columns is None else problem.x[:, columns], np.empty(coefs.shape[-1])
     for block in row_blocks(len(added), min(len(train), 1 << 13)):
         eta = linear_predictor(x, coefs[..., block], problem.offset)
         added[block] = likelihood.deviance(eta, both) - likelihood.deviance(eta, train)

@@ -1,7 +1,6 @@
 """R's default random numbers, so that `seed=s` gives the folds of R's `set.seed(s)`."""
 
 import secrets
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -30,23 +29,20 @@ class RStream:
         self._twister = np.random.MT19937(0)
         key = np.array(state[_DISCARDED:], dtype=np.uint32)
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": _STATE_SIZE}}
-        self._pieces = self._sixteen_bit_pieces()
 
     def permutation(self, n: int) -> Ints:
-        """R's `sample(n) - 1`."""
-        pool, order, piece = list(range(n)), [], self._pieces.__next__
-        for bits in range((n - 1).bit_length(), -1, -1):
-            mask, fewest = (1 << bits) - 1, (1 << bits) // 2
-            remaining = len(pool)
-            while remaining > fewest:
-                index = (piece() if bits < 16 else piece() << 16 | piece()) & mask
+        """R's `sample(n) - 1`. Each index is drawn with just enough bits, and again if it is too large."""
+        pool, remaining = list(range(n)), n
+        while remaining:
+            bits = (remaining - 1).bit_length()
+            # At least this many more draws are made with these bits.
+            for index in self._draw(remaining - (1 << bits) // 2, bits):
                 if index < remaining:
-                    order.append(pool[index])
                     remaining -= 1
-                    pool[index] = pool[remaining]
-            del pool[remaining:]
-        return np.array(order)
+                    pool[index], pool[remaining] = pool[remaining], pool[index]
+        return np.fromiter(reversed(pool), np.intp, n)
 
-    def _sixteen_bit_pieces(self) -> Iterator[int]:
-        while True:
-            yield from (self._twister.random_raw(4096) >> 16).tolist()
+    def _draw(self, count: int, bits: int) -> list[int]:
+        """Random integers, built from the top 16 bits of one or two of the generator's words."""
+        pieces = self._twister.random_raw(count if bits < 16 else 2 * count) >> 16
+        return ((pieces if bits < 16 else pieces[::2] << 16 | pieces[1::2]) & ((1 << bits) - 1)).tolist()

@@ -10,6 +10,7 @@ from glmnet_bridge.core.errors import InputError
 
 # R blends in a trace of the penalised fit even at gamma = 0.
 _SMALLEST_GAMMA = 1e-5
+_SHORT_PATH = 500
 
 
 class EngineInfo(NamedTuple):
@@ -30,6 +31,8 @@ class Path:
     dev_ratio : (L,)
     passes : the work done, in the unit that `maxit` limits
     relaxed : the unpenalised refits of the active sets, at the same lambdas
+    columns : if set, `coefs` holds only these columns, the intercept first, and the others are 0. This is
+        for the folds of wide data; engines return whole paths.
     """
 
     lambdas: Floats
@@ -38,6 +41,7 @@ class Path:
     nulldev: float
     passes: int = 0
     relaxed: "Path | None" = None
+    columns: Ints | None = None
 
     @property
     def df(self) -> Ints:
@@ -54,6 +58,12 @@ class Path:
             self.passes,
             relaxed,
         )
+
+    def whole(self, width: int) -> "Path":
+        """A copy with all `width` columns, in order."""
+        coefs = np.zeros((len(self.coefs), width, len(self.lambdas)))
+        coefs[:, slice(None) if self.columns is None else self.columns] = self.coefs
+        return replace(self, coefs=coefs, columns=None)
 
     def refittable(self, rows: int) -> Ints:
         """The points whose unpenalised refit keeps three residual degrees of freedom, as R demands."""
@@ -81,15 +91,20 @@ class Path:
         dev_ratio = gamma * self.dev_ratio + (1 - gamma) * self.relaxed.dev_ratio
         return Path(self.lambdas, coefs, dev_ratio, self.nulldev, self.passes)
 
-    def at(self, s: Floats, columns: Ints | slice = slice(None)) -> Floats:
+    def at(self, s: Floats) -> Floats:
         """Coefficients (K, 1 + p, len(s)), linear in lambda between points and constant beyond the ends."""
-        coefs = self.coefs[:, columns]
-        if len(s) == len(self.lambdas) and (s == self.lambdas).all():
-            return coefs
+        if s.tobytes() == self.lambdas.tobytes():
+            return self.coefs
         position = np.interp(s, self.lambdas[::-1], np.arange(len(self.lambdas))[::-1])
         left = position.astype(np.intp)
         right, fraction = np.minimum(left + 1, len(self.lambdas) - 1), position - left
-        return coefs[..., left] * (1 - fraction) + coefs[..., right] * fraction
+        if max(len(s), len(self.lambdas)) > _SHORT_PATH:
+            return self.coefs[..., left] * (1 - fraction) + self.coefs[..., right] * fraction
+        # A product with a matrix of mostly zeros is several times faster than indexing.
+        shares, targets = np.zeros((len(self.lambdas), len(s))), np.arange(len(s))
+        shares[right, targets] = fraction
+        shares[left, targets] += 1 - fraction
+        return self.coefs @ shares
 
 
 @dataclass(frozen=True)

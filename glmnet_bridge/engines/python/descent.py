@@ -1,9 +1,9 @@
 """Moving a batch of lanes down their paths: the kernel solves, and the objective supplies exact gradients."""
 
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.objective import Objective
 from glmnet_bridge.engines.python.threads import in_parallel, thread_count
 
-LARGEST_FACTOR = 2500
-_announcing = threading.Lock()
+_LARGEST_FACTOR = 2500
+_NARROW = 200
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Sets:
         return self.lower[:, 0] < self.upper[:, 0]
 
     def only(self, index: int) -> "Sets":
-        return replace(self, **{field.name: getattr(self, field.name)[index : index + 1] for field in fields(self)})
+        return replace(
+            self, **{field.name: getattr(self, field.name)[index : index + 1] for field in fields(self)}
+        )
 
 
 class Lanes(NamedTuple):
@@ -59,13 +61,20 @@ class Lanes(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """`coefs` is (lanes, K, P, L), on centred columns; each lane filled its first `points`."""
+    """Lane i filled `points[i]` points for the centred columns `columns[i, :widths[i]]`; the others stayed 0.
+
+    `coefs` is (lanes, K, columns, L). Where `widths` is P, the columns are not always in their order.
+    """
 
     coefs: Floats
+    columns: Ints
+    widths: Ints
     dev_ratio: Floats
     points: Ints
     passes: Ints
     status: Ints
+    #: (lanes, K, P)
+    last: Floats
 
 
 def descend(
@@ -80,11 +89,12 @@ def descend(
     """Solve every lane's path. `report` is told the share of the points that are done."""
     start = sets.start[lanes.set]
     curvature, places = objective.curvature(start, lanes.set)
-    batch = _allocate(sets, lanes, start, curvature)
+    batch = _allocate(sets, lanes, start, curvature, objective.lengths)
     state, coefs = batch.state, batch.beta.reshape(start.shape)
-    state["gram"], state["tolerance"] = places, thresh * 2 * state["half_null_deviance"]
     by_rows = curvature.storage != kernels.GRAM
-    rules = rules._replace(columns=start.shape[2], model=objective.model, precision=0.1 if by_rows else 1e-3)
+    state["matrix"], state["tolerance"] = places, thresh * 2 * state["half_null_deviance"]
+    state["precision"] = state["tolerance"] * (np.where(lanes.alpha > 0, 2e-3, 2e-4) if by_rows else 2e-5)
+    rules = rules._replace(model=objective.model)
     refresher = None
     if objective.model == kernels.APPROXIMATE and not by_rows:
         refresher = _Refresher(objective, sets, lanes, curvature.matrix, shares_curvature)
@@ -101,7 +111,11 @@ def descend(
                 refresher.consider(state, coefs, waiting)
         _advance(rules, curvature, batch, running)
         report(float(np.where(status < kernels.FINISHED, points / lanes.lambdas.shape[1], 1).mean()))
-    return Descent(batch.path.reshape(*start.shape, -1), batch.dev_ratio, points, state["passes"], status)
+    outputs = start.shape[1]
+    widths, used = state["members"] // outputs, int(state["members"].max())
+    path = batch.path[:, :used].reshape(len(start), -1, outputs, batch.path.shape[-1]).swapaxes(1, 2)
+    columns = batch.members[:, :used:outputs]
+    return Descent(path, columns, widths, batch.dev_ratio, points, state["passes"], status, coefs)
 
 
 class _Refresher:
@@ -142,24 +156,29 @@ class _Refresher:
         self._grams[lanes[sound]], state["new_curvature"][lanes[sound]] = grams[sound], 1
 
 
-def _allocate(sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvature) -> kernels.Batch:
+def _allocate(
+    sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvature, lengths: Floats
+) -> kernels.Batch:
     (count, outputs, columns), points = start.shape, lanes.lambdas.shape[1]
     size, rows = outputs * columns, curvature.weights.shape[-1]
     state = np.zeros(count, dtype=kernels.STATE)
     state["alpha"], state["set"], state["factored"], state["anchor_loss"] = lanes.alpha, lanes.set, -1, np.inf
-    state["null_loss"], state["half_null_deviance"] = sets.null_loss[lanes.set], sets.half_null_deviance[lanes.set]
-    indices = np.zeros((count, kernels.INDICES, max(size, 8)), dtype=np.intp)
-    # The first two rows are `Lane.members` and `Lane.membership`.
-    moved = start.any(axis=1)
-    lane, column = np.nonzero(moved)
-    state["members"], indices[:, 1, :columns] = moved.sum(axis=1), moved
-    indices[lane, 0, np.arange(len(lane)) - np.searchsorted(lane, lane)] = column
+    state["null_loss"], state["half_null_deviance"] = (
+        sets.null_loss[lanes.set],
+        sets.half_null_deviance[lanes.set],
+    )
+    state["factor"] = np.arange(count)
+    # Narrow paths list every column from the start, and so come out in order.
+    listed = start.any(axis=(0, 1)) | (np.arange(columns) == 0) | (columns <= _NARROW or not rows)
+    first = (np.flatnonzero(listed)[:, None] + columns * np.arange(outputs)).ravel()
+    members = np.zeros((count, size), dtype=np.intp)
+    state["members"], members[:, : len(first)] = len(first), first
     side = factor_side(size, rows * outputs)
     return kernels.Batch(
         state=state,
         lambdas=np.ascontiguousarray(lanes.lambdas),
-        l1=sets.l1,
-        l2=sets.l2,
+        l1=np.tile(sets.l1, outputs),
+        l2=np.tile(sets.l2, outputs),
         lower_limits=sets.lower.reshape(-1, size),
         upper_limits=sets.upper.reshape(-1, size),
         support=np.empty((0, 0, 0), dtype=bool) if lanes.support is None else lanes.support,
@@ -168,7 +187,10 @@ def _allocate(sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvat
         path=np.zeros((count, size, points)),
         dev_ratio=np.zeros((count, points)),
         vectors=np.zeros((count, kernels.VECTORS, max(size, 8))),
-        indices=indices,
+        indices=np.zeros((count, kernels.INDICES, max(size, 8)), dtype=np.intp),
+        members=members,
+        membership=np.tile(listed, (count, 1)).astype(np.uint8),
+        lengths=lengths,
         images=np.zeros((count, kernels.IMAGES, rows * outputs or size)),
         factor=np.empty((count, side, side)),
     )
@@ -176,22 +198,30 @@ def _allocate(sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvat
 
 def factor_side(coordinates: int, rows: int) -> int:
     """The largest face that gets a factor. Far beyond the rows, the ridge term makes one needless."""
-    return min(coordinates, LARGEST_FACTOR, 3 * rows + 32 if rows else coordinates)
+    return min(coordinates, _LARGEST_FACTOR, 3 * rows + 32 if rows else coordinates)
 
 
 def _advance(rules: kernels.Rules, curvature: kernels.Curvature, batch: kernels.Batch, running: Ints) -> None:
     _announce_compilation()
-    expected = batch.state["work"][running].sum() / 5 or len(running) * batch.path[0].size * rules.columns / 100
+    expected = (
+        batch.state["work"][running].sum() / 5 or len(running) * batch.path[0].size * curvature.columns / 100
+    )
     shares = min(thread_count(expected), len(running))
     parts = [running[share::shares].copy() for share in range(shares)]
     in_parallel(lambda part: kernels.advance(rules, curvature, batch, part), parts, expected)
 
 
+@cache
 def _announce_compilation() -> None:
     """Say so, once, if numba has no compiled copy of the present kernels on disk."""
-    if getattr(kernels.advance, "signatures", True) or not _announcing.acquire(blocking=False):
+    if not hasattr(kernels.advance, "stats"):
         return
     edited = Path(kernels.__file__).stat().st_mtime
-    cached = Path(kernels.advance.stats.cache_path).glob(f"kernels.advance-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi")
+    cached = Path(kernels.advance.stats.cache_path).glob(
+        f"kernels.advance-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi"
+    )
     if not any(index.stat().st_mtime >= edited for index in cached):
-        print("glmnet_bridge: compiling the Python engine. This happens once and takes some seconds.", file=sys.stderr)
+        print(
+            "glmnet_bridge: compiling the Python engine. This happens once and takes some seconds.",
+            file=sys.stderr,
+        )

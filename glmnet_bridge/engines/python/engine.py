@@ -38,7 +38,7 @@ class PythonEngine:
             return [_fit_scaled(self, problem, alpha) for alpha in alphas]
         with own_threads(problem.x.size, self.threads):
             data = Data(problem, np.zeros(len(problem.y), dtype=np.intp), 1)
-            return next(data.solve(alphas, np.ones((1, 1), dtype=bool)))[0]
+            return data.fit_paths(alphas)
 
     def cross_validate(self, problem: Problem, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
         if _scales_response(problem):
@@ -53,13 +53,16 @@ class Data:
     def __init__(self, problem: Problem, group: Ints, groups: int) -> None:
         self.problem, self._group, self._groups = problem, group, groups
 
+    def fit_paths(self, alphas: Sequence[float]) -> list[Path]:
+        ((paths,),) = self.solve(alphas, np.ones((1, self._groups), dtype=bool))
+        return [path.whole(1 + len(self.problem.penalty.factor)) for path in paths]
+
     def cross_validate(self, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
         everything = np.ones((1, self._groups), dtype=bool)
         full: list[Path] = []
         scores: list[FoldScore] = []
         for table in self.solve(alphas, np.vstack([everything, plan.folds.train])):
-            # Copies, so that the results don't keep the folds' paths in memory.
-            full = full or [replace(path, coefs=path.coefs.copy()) for path in table.pop(0)]
+            full = full or [path.whole(1 + len(self.problem.penalty.factor)) for path in table.pop(0)]
             scores += self.score(plan, full, table, len(scores))
         return summarise(self.problem, plan, full, scores)
 
@@ -70,8 +73,13 @@ class Data:
         size = self.problem.x.size
         if self.from_moments and plan.measure != "mae" and plan.grouped and not plan.keep:
             held_out, size = self.moments.merge(plan.folds.test[first : folds.stop]), 50 * p * p
-            scorers = [squared_error_scorer(held_out, index, p, plan.measure == "rmse") for index in range(len(table))]
-        return in_parallel(lambda job: score_fold(plan, full, *job), list(zip(table, scorers, strict=True)), size)
+            scorers = [
+                squared_error_scorer(held_out, index, p, plan.measure == "rmse")
+                for index in range(len(table))
+            ]
+        return in_parallel(
+            lambda job: score_fold(plan, full, *job), list(zip(table, scorers, strict=True)), size
+        )
 
     def solve(self, alphas: Sequence[float], members: Mask) -> Iterator[list[list[Path]]]:
         """Paths by training set and alpha, in batches that fit in memory."""
@@ -80,10 +88,15 @@ class Data:
             for batch in batches:
                 moments = self.moments.merge(members[batch])
                 objective = self.objective(members[batch], moments)
-                training = Training(self.problem, objective, moments, members[batch], members[batch] @ self.sizes)
+                training = Training(
+                    self.problem, objective, moments, members[batch], members[batch] @ self.sizes
+                )
                 first, count = batch.start, batch.stop - batch.start
                 yield training.solve(
-                    alphas, lambda share, first=first, count=count: report(int(1000 * (first + share * count) / len(members)))
+                    alphas,
+                    lambda share, first=first, count=count: report(
+                        int(1000 * (first + share * count) / len(members))
+                    ),
                 )
 
     def objective(self, members: Mask, moments: Moments) -> Objective:
@@ -120,7 +133,11 @@ class Data:
             return fits and columns <= max(1.5 * per_column * (4 if is_sparse(problem.x) else 1), 100)
         size = columns * problem.outputs
         fits = size <= 2000 and self._groups * size**2 <= _BATCH_CELLS
-        return fits and per_column >= 10 * columns and (problem.x.size * problem.outputs >= 20_000 or not problem.family.separable)
+        return (
+            fits
+            and per_column >= 10 * columns
+            and (problem.x.size * problem.outputs >= 20_000 or not problem.family.separable)
+        )
 
     @cached_property
     def centre(self) -> Floats:
@@ -138,7 +155,9 @@ class Data:
     def _cells_per_set(self, alphas: int) -> int:
         problem, (n, p) = self.problem, self.problem.x.shape
         size, lambdas = problem.outputs * (1 + p), problem.settings.lambdas
-        points = (problem.settings.nlambda if lambdas is None else len(lambdas)) * (1 + problem.settings.relax)
+        points = (problem.settings.nlambda if lambdas is None else len(lambdas)) * (
+            1 + problem.settings.relax
+        )
         curvature = size**2 if self.uses_gram else n * problem.outputs * (4 + problem.outputs)
         factor = factor_side(size, 0 if self.uses_gram else n * problem.outputs) ** 2
         return alphas * (size * (points + 25) + curvature + factor // 4) + self._groups * p + n

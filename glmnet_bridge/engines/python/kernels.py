@@ -3,10 +3,10 @@
 A *lane* is one path: one alpha on one training set. It holds a quadratic model of the loss around an
 *anchor*, the last point where the loss and its gradient were computed exactly. `advance` minimises
 model + penalty at one lambda after another, and returns when a lane has moved too far from its anchor
-to trust the model. Least squares is its own model, so those lanes never return early.
+to trust the model. Least squares is its own model, so on a Gram matrix it never has to return.
 
 Coordinate c = k·P + j is output k of column j, and column 0 is the intercept. Coefficients are on the
-scale of x: standardisation is part of each column's penalty weights.
+scale of x: standardisation is part of each coordinate's penalty weights.
 
 Everything compiled is in this file, because numba's cache misses edits to a callee in another file.
 """
@@ -26,19 +26,44 @@ EXACT, NEWTON, APPROXIMATE = range(3)
 NEEDS_GRADIENT, HAS_GRADIENT, PAUSED, FINISHED, OUT_OF_PASSES, TOO_MANY_ENTERED = range(6)
 _SOLVED, _BLOCKED, _UNFINISHED = range(3)
 
+NO_LIMIT = 2**62
+
 # Relative size of rounding error in a gradient or a pivot.
 _ROUNDING = 1e-11
 _TINY = 1e-300
 _MOST_STEPS = 60
 _MOST_ANCHORS_PER_POINT = 5000
 
+#: A lane's single numbers.
 STATE = np.dtype(
     [
-        *((name, np.float64) for name in ("alpha", "null_loss", "half_null_deviance", "tolerance")),
-        *((name, np.float64) for name in ("loss", "anchor_loss", "l1", "l2", "factor_l2", "debt", "work")),
-        *((name, np.int64) for name in ("status", "set", "gram", "point", "passes", "anchors")),
-        *((name, np.int64) for name in ("members", "entered", "steady", "factored", "plain_steps", "face")),
-        ("new_curvature", np.int64),
+        ("alpha", "f8"),
+        ("null_loss", "f8"),
+        ("half_null_deviance", "f8"),
+        ("tolerance", "f8"),  # on the squared distance from the anchor, measured by H
+        ("precision", "f8"),  # the same for the model's minimum, for each coordinate of the face
+        ("loss", "f8"),  # exact, at beta
+        ("anchor_loss", "f8"),
+        ("l1", "f8"),  # alpha · lambda
+        ("l2", "f8"),  # (1 − alpha) · lambda
+        ("factor_l2", "f8"),  # l2 when the factor was built
+        ("debt", "f8"),  # work that a fresh factor would have saved
+        ("gain", "f8"),  # by Newton's steps since the last sweep
+        ("work", "f8"),  # multiply-adds in this call
+        ("status", "i8"),
+        ("set", "i8"),
+        ("matrix", "i8"),  # the lane's place in `Curvature.matrix`
+        ("factor", "i8"),  # and in `Batch.factor`
+        ("point", "i8"),  # solutions recorded
+        ("passes", "i8"),
+        ("anchors", "i8"),  # exact gradients at this point
+        ("members", "i8"),
+        ("entered", "i8"),  # columns that have been in a solution
+        ("steady", "i8"),  # solutions since the active set changed
+        ("face", "i8"),  # the last face's size
+        ("factored", "i8"),  # the factor's size, or −1 without one
+        ("plain_steps", "i8"),  # steps that the last solve without a factor took
+        ("new_curvature", "i8"),  # whether H was recomputed since the anchor was set
     ]
 )
 
@@ -46,44 +71,41 @@ STATE = np.dtype(
 class Rules(NamedTuple):
     """What all lanes share. The stopping rule is described in `core.families.base.StopRule`."""
 
-    columns: int
     outputs: int
     grouped: bool
-    model: int
-    #: The inner solver's tolerance, as a share of a lane's.
-    precision: float
-    #: The lambda that stands in for the first one, or 0 to use that as it is.
-    infinity: float
     maxit: int
-    pmax: int
-    dfmax: int
-    first_stop: int
-    devmax: float
-    lag: int
-    least_gain: float
-    least_relative_gain: float
+    model: int = EXACT
+    #: The lambda that stands in for the first one, or 0 to use that as it is.
+    infinity: float = 0.0
+    pmax: int = NO_LIMIT
+    dfmax: int = NO_LIMIT
+    first_stop: int = NO_LIMIT
+    devmax: float = np.inf
+    lag: int = 1
+    least_gain: float = -np.inf
+    least_relative_gain: float = 0.0
     #: Multiply-adds after which `advance` pauses, so that Ctrl-C gets through.
-    patience: float
+    patience: float = 1e9
 
 
 class Curvature(NamedTuple):
     """In a lane, `matrix` is the Gram matrix or Zᵀ, and `weights` is (K·K, n), or (1, n) if outputs share it.
 
     For a batch of lanes both have one more leading axis. A Gram matrix of width P is shared by the outputs.
+    `starts`, `rows` and `values` are a sparse Z, by columns.
     """
 
     storage: int
+    columns: int
     matrix: Array
     weights: Array
     starts: Array
     rows: Array
     values: Array
-    #: The Euclidean length of each column of Z.
-    lengths: Array
 
 
 class Batch(NamedTuple):
-    """All lanes' arrays; `Lane` describes them. `l1` and `l2` are by training set, as are the limits."""
+    """All lanes' arrays; `Lane` describes them. The penalty weights and limits are by training set."""
 
     state: Array
     lambdas: Array
@@ -93,17 +115,22 @@ class Batch(NamedTuple):
     upper_limits: Array
     #: (lanes, L, P): the columns that may be used at each point. It has no lanes if all may.
     support: Array
+    #: The Euclidean length of each column of Z.
+    lengths: Array
     beta: Array
     new_gradient: Array
+    #: (lanes, coordinates, L), with the coordinates in the order of `members`.
     path: Array
     dev_ratio: Array
+    members: Array
+    membership: Array
     vectors: Array
     indices: Array
     images: Array
     factor: Array
 
 
-VECTORS, INDICES, IMAGES = 16, 7, 4
+VECTORS, INDICES, IMAGES = 17, 5, 4
 
 
 class Lane(NamedTuple):
@@ -120,10 +147,13 @@ class Lane(NamedTuple):
     beta: Array
     anchor: Array
     anchor_gradient: Array
+    #: H's diagonal as last computed, or 0.
+    diagonal: Array
     #: The image of beta − anchor.
     pull: Array
-    #: The columns that have ever moved, and for each column 0 (never), 1 (moved) or 2 (in a solution).
+    #: The K coordinates of each column that may have moved, in the order in which they joined.
     members: Array
+    #: For each column: 0 (not a member), 1 (a member) or 2 (it has been in a solution).
     membership: Array
     face: Array
     #: Upper triangle U, with UᵀU near the curvature on the first `factored` coordinates of `face`.
@@ -140,8 +170,8 @@ class Scratch(NamedTuple):
     preconditioned: Array
     step: Array
     diagonal: Array
+    ridge: Array
     bend: Array
-    reach: Array
     scales: Array
     norms: Array
     dots: Array
@@ -154,23 +184,25 @@ class Scratch(NamedTuple):
     eta: Array
 
 
-# Nothing here allocates, and without reference counts the tuples of arrays are passed at no cost.
+# Nothing here allocates, so arrays need no reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
-_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_leaf = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+# Passing a lane copies hundreds of words, unless the callee is inlined.
+_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
 # Numba optimises a function again within each caller, so merging the outermost ones shortens compilation.
-_merged = njit(inline="always", **_OPTIONS)
+_outer = njit(inline="always", **_OPTIONS)
 
 
 # Linear algebra. Four rows at a time keep a vector in registers.
 
 
-@_inner
+@_leaf
 def _add(out: Array, scale: float, vector: Array) -> None:
     for i in range(len(out)):
         out[i] += scale * vector[i]
 
 
-@_inner
+@_leaf
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -178,13 +210,13 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@_inner
+@_leaf
 def _clear(out: Array) -> None:
     for i in range(len(out)):
         out[i] = 0.0
 
 
-@_inner
+@_leaf
 def _add_rows(out: Array, matrix: Array, picks: Array, scales: Array, count: int, start: int) -> None:
     """out += Σ scales[t] · matrix[picks[t], start:]."""
     stop = start + len(out)
@@ -198,7 +230,7 @@ def _add_rows(out: Array, matrix: Array, picks: Array, scales: Array, count: int
         _add(out, scales[t], matrix[picks[t], start:stop])
 
 
-@_inner
+@_leaf
 def _dot_rows(out: Array, matrix: Array, picks: Array, vector: Array, count: int, start: int) -> None:
     """out[t] = matrix[picks[t], start:] · vector."""
     stop = start + len(vector)
@@ -220,29 +252,43 @@ def _dot_rows(out: Array, matrix: Array, picks: Array, vector: Array, count: int
 
 
 @_inner
-def _read(h: Curvature, image: Array, k: int, j: int) -> float:
-    """Element (k, j) of H·d, from the image of d."""
-    if h.storage == GRAM:
-        return image[k * len(h.lengths) + j]
-    n = h.weights.shape[1]
-    part = image[k * n : (k + 1) * n]
-    if h.storage == DENSE:
-        return _dot(h.matrix[j], part)
-    total = 0.0
-    for t in range(h.starts[j], h.starts[j + 1]):
-        total += h.values[t] * part[h.rows[t]]
-    return total
+def _split(c: int, width: int) -> tuple[int, int]:
+    """divmod, without a division where there is one output."""
+    if c < width:
+        return 0, c
+    return c // width, c % width
+
+
+@_leaf
+def _sparse_dot(values: Array, rows: Array, vector: Array) -> float:
+    first = second = 0.0
+    for t in range(len(values) // 2):
+        first += values[2 * t] * vector[rows[2 * t]]
+        second += values[2 * t + 1] * vector[rows[2 * t + 1]]
+    return first + second + (values[-1] * vector[rows[-1]] if len(values) % 2 else 0.0)
 
 
 @_inner
-def _push(h: Curvature, image: Array, k: int, j: int, amount: float) -> None:
-    """Add the image of a move of coordinate (k, j)."""
+def _read(h: Curvature, image: Array, c: int) -> float:
+    """Element c of H·d, from the image of d."""
+    if h.storage == GRAM:
+        return image[c]
+    (k, j), n = _split(c, h.columns), h.weights.shape[1]
+    if h.storage == DENSE:
+        return _dot(h.matrix[j], image[k * n : (k + 1) * n])
+    start, stop = h.starts[j], h.starts[j + 1]
+    return _sparse_dot(h.values[start:stop], h.rows[start:stop], image[k * n : (k + 1) * n])
+
+
+@_leaf
+def _push(h: Curvature, image: Array, c: int, amount: float) -> None:
+    """Add the image of a move of one coordinate."""
     if h.storage == GRAM:
         width = len(h.matrix)
-        block, row = divmod(k * len(h.lengths) + j, width)
+        block, row = _split(c, width)
         _add(image[block * width : (block + 1) * width], amount, h.matrix[row])
         return
-    kinds, n = h.weights.shape
+    (k, j), (kinds, n) = _split(c, h.columns), h.weights.shape
     outputs = len(image) // n
     for other in range(outputs):
         if kinds > 1 or other == k:
@@ -256,11 +302,9 @@ def _push(h: Curvature, image: Array, k: int, j: int, amount: float) -> None:
                     part[h.rows[t]] += amount * h.values[t] * weights[h.rows[t]]
 
 
-@_inner
-def _diagonal(h: Curvature, outputs: int, k: int, j: int) -> float:
-    if h.storage == GRAM:
-        row = (k * len(h.lengths) + j) % len(h.matrix)
-        return max(h.matrix[row, row], _TINY)
+@_leaf
+def _weighted_square(h: Curvature, outputs: int, c: int) -> float:
+    k, j = _split(c, h.columns)
     weights, total = h.weights[(k * outputs + k) % len(h.weights)], 0.0
     if h.storage == DENSE:
         column = h.matrix[j]
@@ -269,55 +313,61 @@ def _diagonal(h: Curvature, outputs: int, k: int, j: int) -> float:
     else:
         for t in range(h.starts[j], h.starts[j + 1]):
             total += h.values[t] * h.values[t] * weights[h.rows[t]]
-    return max(total, _TINY)
+    return total
 
 
 @_inner
-def _image_of(h: Curvature, work: Scratch, coordinates: Array, amounts: Array, image: Array) -> None:
-    """The image of a move of several coordinates."""
-    width = len(h.matrix) if h.storage == GRAM else len(h.lengths)
+def _diagonal(h: Curvature, outputs: int, c: int) -> float:
+    if h.storage == GRAM:
+        row = _split(c, len(h.matrix))[1]
+        return max(h.matrix[row, row], _TINY)
+    return max(_weighted_square(h, outputs, c), _TINY)
+
+
+@_leaf
+def _image_of(
+    h: Curvature, coordinates: Array, amounts: Array, image: Array, eta: Array, picks: Array, scales: Array
+) -> None:
+    """The image of a move of several coordinates. The last three arrays are work space."""
+    width = len(h.matrix) if h.storage == GRAM else h.columns
     size = width if h.storage == GRAM else h.weights.shape[1]
-    blocks = len(image) // size
-    target = image if h.storage == GRAM else work.eta
+    blocks, target = len(image) // size, image if h.storage == GRAM else eta
     _clear(target)
     for block in range(blocks):
-        count, part = 0, target[block * size : (block + 1) * size]
+        count, part = np.intp(0), target[block * size : (block + 1) * size]
         for t in range(len(coordinates)):
-            row = coordinates[t] - block * width
-            if 0 <= row < width:
-                work.picks[count], work.scales[count] = row, amounts[t]
-                count += 1
+            picks[count], scales[count] = coordinates[t] - block * width, amounts[t]
+            count += 0 <= picks[count] < width
         if h.storage != SPARSE:
-            _add_rows(part, h.matrix, work.picks, work.scales, count, np.intp(0))
+            _add_rows(part, h.matrix, picks, scales, count, np.intp(0))
             continue
         for pick in range(count):
-            j, amount = work.picks[pick], work.scales[pick]
+            j, amount = picks[pick], scales[pick]
             for t in range(h.starts[j], h.starts[j + 1]):
                 part[h.rows[t]] += amount * h.values[t]
-    if h.storage == GRAM:
-        return
-    _clear(image)
-    for k in range(blocks):
+    for k in range(0 if h.storage == GRAM else blocks):
+        out = image[k * size : (k + 1) * size]
+        _clear(out)
         for other in range(blocks):
             if len(h.weights) > 1 or other == k:
-                out, eta = image[k * size : (k + 1) * size], target[other * size : (other + 1) * size]
+                moved = eta[other * size : (other + 1) * size]
                 weights = h.weights[(k * blocks + other) % len(h.weights)]
                 for i in range(size):
-                    out[i] += weights[i] * eta[i]
+                    out[i] += weights[i] * moved[i]
 
 
-@_inner
-def _read_many(h: Curvature, work: Scratch, coordinates: Array, image: Array, out: Array) -> None:
-    columns, n = len(h.lengths), h.weights.shape[1]
+@_leaf
+def _read_many(h: Curvature, coordinates: Array, image: Array, out: Array) -> None:
     if h.storage == GRAM:
         for t in range(len(coordinates)):
-            out[t] = image[coordinates[t]]
-    elif h.storage == DENSE and len(image) == n:
+            out[t] = image[np.uintp(coordinates[t])]
+    elif _dot(image, image) == 0:
+        _clear(out[: len(coordinates)])
+    elif h.storage == DENSE and len(image) == h.weights.shape[1]:
         _dot_rows(out, h.matrix, coordinates, image, len(coordinates), np.intp(0))
     else:
         for t in range(len(coordinates)):
-            k, j = divmod(coordinates[t], columns)
-            out[t] = _read(h, image, k, j)
+            out[t] = _read(h, image, coordinates[t])
 
 
 @_inner
@@ -326,7 +376,7 @@ def _product_cost(h: Curvature, size: int) -> float:
     n = h.weights.shape[1]
     if h.storage == GRAM:
         return size * (len(h.matrix) + 32.0)
-    per_column = n if h.storage == DENSE else 6.0 * len(h.values) / len(h.lengths)
+    per_column = n if h.storage == DENSE else 6.0 * len(h.values) / h.columns
     return 2.0 * size * (per_column + 32.0) + 6.0 * n * len(h.weights)
 
 
@@ -334,7 +384,7 @@ def _product_cost(h: Curvature, size: int) -> float:
 # so it may be out of date.
 
 
-@_inner
+@_leaf
 def _solve_lower(factor: Array, vector: Array, picks: Array, scales: Array) -> None:
     """vector ← U⁻ᵀ·vector."""
     size = len(vector)
@@ -349,7 +399,7 @@ def _solve_lower(factor: Array, vector: Array, picks: Array, scales: Array) -> N
         _add_rows(vector[stop:], factor, picks, scales, stop - start, stop)
 
 
-@_inner
+@_leaf
 def _solve_upper(factor: Array, vector: Array, picks: Array, dots: Array) -> None:
     """vector ← U⁻¹·vector."""
     for stop in range(len(vector), 0, -4):
@@ -364,7 +414,7 @@ def _solve_upper(factor: Array, vector: Array, picks: Array, dots: Array) -> Non
             vector[i] = value / factor[i, i]
 
 
-@_inner
+@_leaf
 def _remove_from_factor(factor: Array, size: int, gone: int, spare: Array) -> None:
     """Delete a row and column, by rotating the deleted row into those below it."""
     for i in range(gone):
@@ -383,82 +433,66 @@ def _remove_from_factor(factor: Array, size: int, gone: int, spare: Array) -> No
 
 
 @_inner
-def _face_entries(h: Curvature, lane: Lane, work: Scratch, place: int, start: int, out: Array) -> None:
-    """Curvature of loss and penalty between face[place] and face[start:]."""
-    columns, c = len(lane.l1), lane.face[place]
-    k, j = divmod(c, columns)
-    _clear(work.image)
-    _push(h, work.image, k, j, 1.0)
-    others = lane.face[start : start + len(out)]
-    _read_many(h, work, others, work.image, out)
-    if work.bend[place] != 0:
-        for t in range(len(out)):
-            if others[t] % columns == j:
-                out[t] -= work.bend[place] * lane.beta[c] * lane.beta[others[t]]
-    out[place - start] = work.diagonal[place]
+def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int) -> bool:
+    """Add face[done:size] to the factor, row by row if it is empty and otherwise column by column.
 
-
-@_inner
-def _extend_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int) -> bool:
-    """Add face[done:size] to the factor. False if the old part is too out of date for that."""
+    False if the old part is too out of date for that.
+    """
+    factor, face = lane.factor, lane.face
     for place in range(done, size):
-        column = work.dots[: place + 1]
-        _face_entries(h, lane, work, place, np.intp(0), column)
-        _solve_lower(lane.factor, column[:place], work.picks, work.scales)
-        pivot = column[place] - _dot(column[:place], column[:place])
-        if pivot < -1e-6 * column[place]:
-            return False
-        for i in range(place):
-            lane.factor[i, place] = column[i]
-        lane.factor[place, place] = np.sqrt(max(pivot, 0.0) + _ROUNDING * column[place])
-    return True
-
-
-@_inner
-def _rebuild_factor(h: Curvature, lane: Lane, work: Scratch, size: int) -> None:
-    for place in range(size):
-        row = lane.factor[place, place:size]
-        _face_entries(h, lane, work, place, place, row)
-        for i in range(place):
-            work.picks[i], work.scales[i] = i, -lane.factor[i, place]
-        _add_rows(row, lane.factor, work.picks, work.scales, place, place)
+        c, start = face[place], 0 if done else place
+        entries = work.dots[: place + 1] if done else factor[place, place:size]
+        others, image = face[start : start + len(entries)], work.image
+        if h.storage == GRAM and len(h.matrix) == len(image):
+            image = h.matrix[c]
+        else:
+            _clear(image)
+            _push(h, image, c, 1.0)
+        _read_many(h, others, image, entries)
+        entries[place - start] += work.ridge[place]
+        for t in range(len(entries) if work.bend[place] else 0):
+            if (others[t] - c) % h.columns == 0:
+                entries[t] -= work.bend[place] * lane.beta[c] * lane.beta[others[t]]
         # A face may be singular: duplicate columns, or more columns than rows.
-        floor = _ROUNDING * work.diagonal[place]
-        root = np.sqrt(max(row[0], 0.0) + floor)
-        scale = 1 / root if row[0] > floor else 0.0
-        for t in range(len(row)):
-            row[t] *= scale
-        row[0] = root
+        floor = _ROUNDING * entries[place - start] + _TINY
+        if done:
+            _solve_lower(factor, entries[:place], work.picks, work.scales)
+            pivot = entries[place] - _dot(entries[:place], entries[:place])
+            if pivot < -1e5 * floor:
+                return False
+            for i in range(place):
+                factor[i, place] = entries[i]
+        else:
+            for i in range(place):
+                work.picks[i], work.scales[i] = i, -factor[i, place]
+            _add_rows(entries, factor, work.picks, work.scales, place, place)
+            pivot = entries[0]
+            scale = 1 / np.sqrt(pivot + floor) if pivot > floor else 0.0
+            for t in range(len(entries)):
+                entries[t] *= scale
+        factor[place, place] = np.sqrt(max(pivot, 0.0) + floor)
+    return True
 
 
 # Minimising model + penalty at one lambda.
 
 
 @_inner
-def _length(beta: Array, columns: int, j: int) -> float:
-    """The Euclidean length of a column's coefficients."""
-    total = 0.0
-    for c in range(j, len(beta), columns):
-        total += beta[c] * beta[c]
-    return np.sqrt(total)
-
-
-@_inner
 def _penalty(rules: Rules, state: Any, lane: Lane, beta: Array) -> float:
-    total = 0.0
-    for j in lane.members[: state["members"]]:
-        squares = sizes = 0.0
-        for c in range(j, len(beta), rules.columns):
-            if not lane.lower[c] <= beta[c] <= lane.upper[c]:
-                return np.inf
-            squares += beta[c] * beta[c]
-            sizes += abs(beta[c])
-        size = np.sqrt(squares) if rules.grouped else sizes
-        total += state["l1"] * lane.l1[j] * size + state["l2"] * lane.l2[j] * squares / 2
+    """Infinite beyond the limits."""
+    total, squares, size = 0.0, 0.0, rules.outputs if rules.grouped else 1
+    left = size
+    for c in lane.members[: state["members"]]:
+        if not lane.lower[c] <= beta[c] <= lane.upper[c]:
+            return np.inf
+        squares, left = squares + beta[c] * beta[c], left - 1
+        if left == 0:
+            total += state["l1"] * lane.l1[c] * np.sqrt(squares) + state["l2"] * lane.l2[c] * squares / 2
+            squares, left = 0.0, size
     return total
 
 
-@_inner
+@_leaf
 def _shrink_group(target: Array, threshold: float, lower: Array, upper: Array) -> float:
     """The τ for which b = clip(τ·target) minimises ½‖b − target‖² + threshold·‖b‖ within the limits."""
     squares, largest = 0.0, 0.0
@@ -485,77 +519,96 @@ def _shrink_group(target: Array, threshold: float, lower: Array, upper: Array) -
 
 
 @_inner
-def _update_column(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, j: int, full: bool) -> float:
+def _update_column(
+    rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, j: int, full: bool
+) -> float:
     """Coordinate descent on one column: on each output in turn, or on all at once if they are grouped."""
     l1, l2, known = state["l1"] * lane.l1[j], state["l2"] * lane.l2[j], lane.membership[j]
-    size, gain = rules.outputs if rules.grouped else 1, 0.0
-    for first in range(0, rules.outputs, size):
-        target, moved, slope = work.dots[:size], 0.0, 0.0
-        c = first * rules.columns + j
-        value, lower, upper = lane.beta[c], lane.lower[c :: rules.columns], lane.upper[c :: rules.columns]
-        if not full and known and lower[0] < value < upper[0] and (value != 0 or l1 == 0):
+    size, blocks = (rules.outputs, 1) if rules.grouped else (1, rules.outputs)
+    gain, columns, target = 0.0, h.columns, work.dots[:size]
+    for block in range(blocks):
+        first, moved, slope, bound = block * columns + j, 0.0, 0.0, 0.0
+        value, lower, upper = lane.beta[first], work.scales, work.search
+        if not full and known and lane.lower[first] < value < lane.upper[first] and (value != 0 or l1 == 0):
             continue
-        for t in range(size):
-            c = (first + t) * rules.columns + j
-            target[t] = lane.anchor_gradient[c] + _read(h, lane.pull, first + t, j)
-            moved += abs(lane.beta[c])
-            slope += target[t] * target[t]
-        if moved == 0 and np.sqrt(slope) <= l1 * (1 + _ROUNDING):
+        for k in range(size):
+            c = first + k * columns
+            target[k] = lane.anchor_gradient[c] + _read(h, lane.pull, c)
+            moved, slope = moved + abs(lane.beta[c]), slope + target[k] * target[k]
+        if moved == 0 and slope <= l1 * l1 * (1 + _ROUNDING):
             continue
-        bound = 0.0
-        for k in range(first, first + size):
-            bound = max(bound, _diagonal(h, rules.outputs, k, j))
-        if size > 1 and (len(h.weights) > 1 or (h.storage == GRAM and len(h.matrix) > rules.columns)):
+        for k in range(size):
+            bound = max(bound, _diagonal(h, rules.outputs, first + k * columns))
+        if size > 1 and (len(h.weights) > 1 or (h.storage == GRAM and len(h.matrix) > columns)):
             # Twice its largest diagonal bounds a multinomial block.
             bound *= 2
-        for t in range(size):
-            target[t] = (bound * lane.beta[(first + t) * rules.columns + j] - target[t]) / (bound + l2)
-        shrink = _shrink_group(target, l1 / (bound + l2), lower, upper)
-        for t in range(size):
-            c = (first + t) * rules.columns + j
-            value = min(max(shrink * target[t], lower[t]), upper[t])
+        for k in range(size):
+            c = first + k * columns
+            target[k] = (bound * lane.beta[c] - target[k]) / (bound + l2)
+            lower[k], upper[k] = lane.lower[c], lane.upper[c]
+        if size > 1:
+            shrink = _shrink_group(target, l1 / (bound + l2), lower, upper)
+        else:
+            shrink = max(1 - l1 / ((bound + l2) * abs(target[0]) + _TINY), 0.0)
+        for k in range(size):
+            c, value = first + k * columns, min(max(shrink * target[k], lower[k]), upper[k])
             if value != lane.beta[c]:
-                _push(h, lane.pull, first + t, j, value - lane.beta[c])
-                gain += (bound + l2) * (value - lane.beta[c]) ** 2
+                _push(h, lane.pull, c, value - lane.beta[c])
+                gain += (bound + l2) * (value - lane.beta[c]) ** 2 + _TINY
                 lane.beta[c] = value
-                if not lane.membership[j]:
-                    lane.members[state["members"]], lane.membership[j] = j, 1
-                    state["members"] += 1
+    if gain > 0 and not known:
+        for k in range(rules.outputs):
+            lane.members[state["members"] + k] = k * columns + j
+        lane.membership[j] = 1
+        state["members"] += rules.outputs
     return gain
 
 
 @_inner
-def _sweep(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, full: bool) -> float:
-    """Visit the coordinates off the face, or all if `full`. Return twice the fall in the objective."""
-    gain, l1, columns = 0.0, state["l1"], rules.columns
-    radius = 0.0 if h.storage == GRAM else np.sqrt(_dot(lane.pull, lane.pull))
+def _sweep(
+    rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, lengths: Array, full: bool
+) -> float:
+    """Visit the coordinates off the face, or all if `full`. Return about twice the objective's fall."""
+    columns, on_gram, l1 = h.columns, h.storage == GRAM, state["l1"]
+    # By Cauchy and Schwarz, no gradient is further from the anchor's than radius · its column's length.
+    radius, slopes = 0.0 if on_gram else np.sqrt(_dot(lane.pull, lane.pull)), work.norms[:columns]
+    _clear(slopes)
+    for k in range(rules.outputs):
+        start = k * columns
+        beta, gradient = lane.beta[start:], lane.anchor_gradient[start:]
+        lower, upper, pull = (
+            lane.lower[start:],
+            lane.upper[start:],
+            lane.pull[start:] if on_gram else gradient,
+        )
+        for j in range(columns):
+            slope = abs(gradient[j] + on_gram * pull[j]) + radius * lengths[j]
+            if beta[j] != 0:
+                slope = np.inf if full | (beta[j] == lower[j]) | (beta[j] == upper[j]) else 0.0
+            slope *= slope
+            slopes[j] = slopes[j] + slope if rules.grouped else max(slopes[j], slope)
+    gain = 0.0
     for j in range(columns):
-        slope, visit, has_zero = 0.0, False, False
-        for c in range(j, len(lane.beta), columns):
-            value = lane.beta[c]
-            gradient = lane.anchor_gradient[c] + (lane.pull[c] if h.storage == GRAM else 0.0)
-            if value == 0:
-                slope, has_zero = slope + gradient * gradient, True
-            else:
-                visit |= full or value == lane.lower[c] or value == lane.upper[c]
-        # By Cauchy and Schwarz, a gradient can't have moved further from the anchor's than this.
-        margin = l1 * lane.l1[j] - radius * h.lengths[j]
-        if visit or (has_zero and (margin < 0 or slope > margin * margin) and lane.lower[j] < lane.upper[j]):
+        if slopes[j] > (l1 * lane.l1[j]) ** 2 and lane.lower[j] < lane.upper[j]:
             gain += _update_column(rules, state, h, lane, work, j, full)
     return gain
 
 
 @_inner
-def _gather_face(rules: Rules, state: Any, lane: Lane, work: Scratch) -> int:
+def _gather_face(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> int:
     """List the face with the factor's coordinates first, and drop from the factor those that left."""
-    size = 0
-    for j in lane.members[: state["members"]]:
-        work.norms[j] = _length(lane.beta, rules.columns, j) if rules.grouped else 0.0
-        smooth = state["l1"] * lane.l1[j] == 0 or work.norms[j] > 0
-        for c in range(j, len(lane.beta), rules.columns):
-            if (smooth or lane.beta[c] != 0) and lane.lower[c] < lane.beta[c] < lane.upper[c]:
-                work.places[size], work.marks[c] = c, 1
-                size += 1
+    size, members = 0, lane.members[: state["members"]]
+    for first in range(0, len(members) if rules.grouped else 0, rules.outputs):
+        squares = 0.0
+        for c in members[first : first + rules.outputs]:
+            squares += lane.beta[c] * lane.beta[c]
+        for c in members[first : first + rules.outputs]:
+            work.norms[c] = np.sqrt(squares)
+    for c in members:
+        moving = work.norms[c] > 0 if rules.grouped else lane.beta[c] != 0
+        if (moving or state["l1"] * lane.l1[c] == 0) and lane.lower[c] < lane.beta[c] < lane.upper[c]:
+            work.places[size], work.marks[c] = c, 1
+            size += 1
     kept = max(state["factored"], 0)
     for place in range(kept - 1, -1, -1):
         if work.marks[lane.face[place]]:
@@ -566,7 +619,7 @@ def _gather_face(rules: Rules, state: Any, lane: Lane, work: Scratch) -> int:
             state["factored"] = kept
             for later in range(place, kept):
                 lane.face[later] = lane.face[later + 1]
-    for c in work.places[:size]:
+    for c in work.places[: size if kept < size else 0]:
         if work.marks[c]:
             lane.face[kept], work.marks[c] = c, 0
             kept += 1
@@ -575,26 +628,30 @@ def _gather_face(rules: Rules, state: Any, lane: Lane, work: Scratch) -> int:
 
 @_inner
 def _linearise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> None:
-    """On the face: minus the objective's gradient, its curvature's diagonal, and the penalty's share.
+    """On the face: minus the objective's gradient, and its curvature's diagonal, which may be dated.
 
-    The penalty's curvature is `reach`·I − `bend`·b·bᵀ for a column's coefficients b.
+    The penalty's curvature is `ridge`·I − `bend`·b·bᵀ for a column's coefficients b.
     """
-    _read_many(h, work, lane.face[:size], lane.pull, work.residual)
+    _read_many(h, lane.face[:size], lane.pull, work.residual)
+    renew = rules.model != EXACT and (h.storage == GRAM or state["anchors"] > 1 or state["point"] % 4 < 1)
     for place in range(size):
-        c = lane.face[place]
-        k, j = (0, c) if rules.outputs == 1 else divmod(c, rules.columns)
-        value, l1, l2 = lane.beta[c], state["l1"] * lane.l1[j], state["l2"] * lane.l2[j]
-        bend = 0.0
-        if l1 > 0 and rules.grouped:
-            l2, bend, l1 = l2 + l1 / work.norms[j], l1 / work.norms[j] ** 3, 0.0
-        work.reach[place], work.bend[place] = l2, bend
-        work.residual[place] = -(work.residual[place] + lane.anchor_gradient[c] + l2 * value + l1 * np.sign(value))
-        work.diagonal[place] = _diagonal(h, rules.outputs, k, j) + max(l2 - bend * value * value, 0.0)
+        c = np.uintp(lane.face[place])
+        value, l1, ridge, bend = lane.beta[c], state["l1"] * lane.l1[c], state["l2"] * lane.l2[c], 0.0
+        if rules.grouped and l1 > 0:
+            ridge, bend, l1 = ridge + l1 / work.norms[c], l1 / work.norms[c] ** 3, 0.0
+        if renew or lane.diagonal[c] == 0:
+            lane.diagonal[c] = _diagonal(h, rules.outputs, lane.face[place])
+        gradient = work.residual[place] + lane.anchor_gradient[c] + ridge * value + np.copysign(l1, value)
+        work.residual[place] = work.downhill[place] = -gradient
+        work.ridge[place], work.bend[place] = ridge, bend
+        work.diagonal[place] = lane.diagonal[c] + max(ridge - bend * value * value, 0.0)
 
 
-@_merged
-def _choose_preconditioner(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> float:
-    """Bring the factor up to date, or do without it (`factored` = −1), whichever has been cheaper.
+@_outer
+def _choose_preconditioner(
+    rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int
+) -> float:
+    """Bring the factor up to date, or do without it, whichever has been cheaper.
 
     Work beyond what a fresh factor would have needed builds up as debt, and buys one when it equals
     the price. Return the work that this solve would need with a fresh factor.
@@ -609,11 +666,16 @@ def _choose_preconditioner(rules: Rules, state: Any, h: Curvature, lane: Lane, w
     # On a Gram matrix a factor is cheap, and makes each step on the lasso's path exact.
     always = h.storage == GRAM and (size <= 64 or (state["l1"] > 0 and not rules.grouped))
     state["face"] = size
-    if size > len(lane.factor) or (not always and known >= 0 and with_factor > 3 * state["plain_steps"] * product):
+    wasteful = not always and known >= 0 and with_factor > 3 * state["plain_steps"] * product
+    if wasteful or size > len(lane.factor):
         state["factored"], state["debt"] = -1, 0.0
     elif known >= 0 or always or state["debt"] > price:
-        if known < size // 2 or state["debt"] > price or not _extend_factor(h, lane, work, known, size):
-            _rebuild_factor(h, lane, work, size)
+        # A small factor costs less than the extra steps after a large change of the ridge term.
+        dated = size <= 64 and state["l2"] < 0.55 * state["factor_l2"]
+        done = 0 if dated or known < size // 2 or state["debt"] > price else known
+        while not _update_factor(h, lane, work, done, size):
+            done = 0
+        if done == 0:
             state["debt"], state["factor_l2"] = 0.0, state["l2"]
             state["work"] += price
         state["factored"] = size
@@ -621,67 +683,68 @@ def _choose_preconditioner(rules: Rules, state: Any, h: Curvature, lane: Lane, w
 
 
 @_inner
-def _room(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> float:
+def _edge(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> float:
     """The value at which a coordinate that moves in this direction leaves the face."""
-    j = c if rules.outputs == 1 else c % rules.columns
-    if not rules.grouped and state["l1"] * lane.l1[j] > 0 and direction * lane.beta[c] < 0:
-        return 0.0
-    return lane.upper[c] if direction > 0 else lane.lower[c]
+    limit = lane.upper[c] if direction > 0 else lane.lower[c]
+    has_kink = (state["l1"] * lane.l1[c] > 0) & (not rules.grouped)
+    return 0.0 if has_kink & (direction * lane.beta[c] < 0) else limit
 
 
 @_inner
 def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> int:
     """Find Newton's step on the face, and its image. Return the steps taken, negated if that was too few."""
-    face, factored = lane.face[:size], state["factored"] >= 0
+    face, factored, tolerance = lane.face[:size], state["factored"] >= 0, size * state["precision"]
     residual, search, product = work.residual[:size], work.search[:size], work.product[:size]
     step, scaled = work.step[:size], work.preconditioned[:size]
-    tolerance = rules.precision * state["tolerance"]
     _clear(step)
     _clear(search)
     _clear(work.step_image)
-    energy = plain_energy = np.inf
+    energy = plain_energy = length = np.inf
     for count in range(_MOST_STEPS):
         previous, previous_plain, plain_energy = energy, plain_energy, 0.0
         for t in range(size):
-            scaled[t] = residual[t] if factored else residual[t] / work.diagonal[t]
-            plain_energy += residual[t] * residual[t] / work.diagonal[t]
+            plain = residual[t] / work.diagonal[t]
+            scaled[t], plain_energy = residual[t] if factored else plain, plain_energy + plain * residual[t]
         # Where the residual has collapsed, the triangular solves that would confirm it are spared.
-        if plain_energy == 0 or (count > 0 and max(previous / previous_plain, 1) * plain_energy < 0.01 * tolerance):
+        if plain_energy == 0 or (
+            count and max(previous / previous_plain, 1) * plain_energy < tolerance / 100
+        ):
             return count
+        if count:
+            overshoot = 0.0
+            for t in range(size):
+                beyond = lane.beta[face[t]] + step[t] - _edge(rules, state, lane, face[t], step[t])
+                overshoot += work.diagonal[t] * beyond * beyond if beyond * step[t] > 0 else 0.0
+            if overshoot > length * previous:
+                # The face is about to change by more than another step would gain.
+                return count
         if factored:
             _solve_lower(lane.factor, scaled, work.picks, work.scales)
             _solve_upper(lane.factor, scaled, work.picks, work.dots)
         energy = _dot(residual, scaled)
-        if max(energy, plain_energy) < tolerance * (1.0 if count else 1e-6):
+        if max(energy, plain_energy) < tolerance * (1.0 if count else 1e-3 * (state["point"] > 0)):
             return count
         for t in range(size):
             search[t] = scaled[t] + energy / previous * search[t]
-        _image_of(h, work, face, search, work.image)
-        _read_many(h, work, face, work.image, product)
+        _image_of(h, face, search, work.image, work.eta, work.picks, work.scales)
+        _read_many(h, face, work.image, product)
         if rules.grouped:
+            along = work.dots
             for t in range(size):
-                work.dots[face[t] % rules.columns] = 0.0
+                along[face[t] % h.columns] = 0.0
             for t in range(size):
-                work.dots[face[t] % rules.columns] += lane.beta[face[t]] * search[t]
+                along[face[t] % h.columns] += lane.beta[face[t]] * search[t]
             for t in range(size):
-                product[t] -= work.bend[t] * lane.beta[face[t]] * work.dots[face[t] % rules.columns]
+                product[t] -= work.bend[t] * lane.beta[face[t]] * along[face[t] % h.columns]
         curvature = plain_curvature = 0.0
         for t in range(size):
-            product[t] += work.reach[t] * search[t]
+            product[t] += work.ridge[t] * search[t]
             curvature += product[t] * search[t]
             plain_curvature += work.diagonal[t] * search[t] * search[t]
-        length = energy / max(curvature, 1e-15 * plain_curvature)
+        length = energy / max(curvature, _ROUNDING * plain_curvature)
         _add(step, length, search)
         _add(work.step_image, length, work.image)
         _add(residual, -length, product)
-        overshoot = 0.0
-        for t in range(size):
-            beyond = lane.beta[face[t]] + step[t] - _room(rules, state, lane, face[t], step[t])
-            if beyond * step[t] > 0:
-                overshoot += work.diagonal[t] * beyond * beyond
-        if overshoot > length * energy:
-            # The face is about to change by more than another step would gain.
-            return count + 1
     return -_MOST_STEPS
 
 
@@ -694,90 +757,78 @@ def _projected_search(
     `slope` is the objective's at the start. Return the share of the step that the others are to take,
     negated if any was left behind.
     """
-    step, crossers, count = work.step, work.crossers, 0
+    step, crossers, arrival, count = work.step, work.crossers, work.scales, 0
     for t in range(size):
-        if step[t] != 0:
-            work.scales[t] = (_room(rules, state, lane, lane.face[t], step[t]) - lane.beta[lane.face[t]]) / step[t]
-            if work.scales[t] <= 1:
-                crossers[count] = t
-                count += 1
+        room = _edge(rules, state, lane, lane.face[t], step[t]) - lane.beta[lane.face[t]]
+        if abs(room) <= abs(step[t]) and step[t] != 0:
+            crossers[count], arrival[count] = t, room / step[t]
+            count += 1
     if count == 0:
         return 1.0
     share, curvature = 0.0, -slope
     while True:
         nearest = 0
         for i in range(count):
-            if work.scales[crossers[i]] < work.scales[crossers[nearest]]:
+            if arrival[i] < arrival[nearest]:
                 nearest = i
-        t = crossers[nearest]
-        stop = work.scales[t] if count else 1.0
-        if share > 0 and (slope >= 0 or curvature <= 0):
+        t, stop = crossers[nearest], arrival[nearest] if count else 1.0
+        if share > 0 and (slope >= 0 or curvature <= 0 or rules.grouped):
             return -share
         if count == 0 or (share > 0 and slope + (stop - share) * curvature > 0):
             return -min(share - slope / curvature, stop)
         count -= 1
-        crossers[nearest] = crossers[count]
+        crossers[nearest], arrival[nearest] = crossers[count], arrival[count]
         slope, share = slope + (stop - share) * curvature, max(stop, _TINY)
-        c, move = lane.face[t], step[t]
-        k, j = divmod(c, rules.columns)
-        edge, turn = _room(rules, state, lane, c, move), _read(h, work.step_image, k, j)
-        gradient = lane.anchor_gradient[c] + _read(h, lane.pull, k, j) + share * turn + work.reach[t] * edge
-        slope -= move * (gradient + state["l1"] * lane.l1[j] * np.sign(lane.beta[c]))
-        curvature += move * (move * work.diagonal[t] - 2 * (turn + work.reach[t] * move))
-        _push(h, lane.pull, k, j, edge - lane.beta[c])
-        _push(h, work.step_image, k, j, -move)
+        c, move, ridge = lane.face[t], step[t], work.ridge[t]
+        edge, turn = _edge(rules, state, lane, c, move), _read(h, work.step_image, c)
+        gradient = lane.anchor_gradient[c] + _read(h, lane.pull, c) + share * turn + ridge * edge
+        slope -= move * (gradient + np.copysign(state["l1"] * lane.l1[c], lane.beta[c]))
+        curvature += move * (move * (_diagonal(h, rules.outputs, c) - ridge) - 2 * turn)
+        _push(h, lane.pull, c, edge - lane.beta[c])
+        _push(h, work.step_image, c, -move)
         lane.beta[c], step[t] = edge, 0.0
-        if rules.grouped:
-            return -share
 
 
-@_inner
+@_leaf
 def _curved_share(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> float:
     """Halve the step until the objective falls: a grouped penalty is not quadratic on the face."""
     face, step, trial = lane.face[:size], work.step[:size], work.preconditioned
-    _read_many(h, work, face, lane.pull, work.product)
-    slope = _dot(step, work.product)
-    _read_many(h, work, face, work.step_image, work.product)
-    curvature = _dot(step, work.product)
+    _read_many(h, face, work.step_image, work.product)
+    slope, curvature, reach = 0.0, _dot(step, work.product), 1.0
+    for c in lane.members[: state["members"]]:
+        trial[c] = lane.beta[c]
     for t in range(size):
-        slope += step[t] * lane.anchor_gradient[face[t]]
-    _clear(trial)
-    _add(trial, 1.0, lane.beta)
-    start, share = _penalty(rules, state, lane, lane.beta), 1.0
-    for _ in range(12):
-        within = share
+        slope -= step[t] * (work.downhill[t] + work.ridge[t] * lane.beta[face[t]])
+        if step[t] != 0:
+            reach = min(reach, (_edge(rules, state, lane, face[t], step[t]) - lane.beta[face[t]]) / step[t])
+    share, start = 0.0, 0.0
+    for attempt in range(14):
         for t in range(size):
-            if step[t] != 0:
-                within = min(within, (_room(rules, state, lane, face[t], step[t]) - lane.beta[face[t]]) / step[t])
-        for t in range(size):
-            trial[face[t]] = lane.beta[face[t]] + within * (1 - _ROUNDING) * step[t]
-        change = within * (slope + within * curvature / 2) + _penalty(rules, state, lane, trial) - start
-        if change <= 1e-15 * start:
-            return share
-        share = within / 2
+            trial[face[t]] = lane.beta[face[t]] + share * (1 - _ROUNDING) * step[t]
+        value = share * (slope + share * curvature / 2) + _penalty(rules, state, lane, trial)
+        if attempt and value <= start * (1 + 1e-15):
+            return 1.0 if attempt == 1 else share
+        share, start = (share / 2, start) if attempt else (reach, value)
     return 0.0
 
 
-@_merged
+@_outer
 def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> int:
     """Minimise over the face, or go as far as its edge."""
-    size = _gather_face(rules, state, lane, work)
+    size = _gather_face(rules, state, h, lane, work)
     _linearise(rules, state, h, lane, work, size)
     fair_work = _choose_preconditioner(rules, state, h, lane, work, size)
-    downhill = work.downhill[:size]
-    _clear(downhill)
-    _add(downhill, 1.0, work.residual)
     steps = _conjugate_gradients(rules, state, h, lane, work, size)
     spent = abs(steps) * (_product_cost(h, size) + (size * (size + 64.0) if state["factored"] >= 0 else 0.0))
     state["debt"] += max(spent - fair_work, 0.0)
     state["work"] += spent
-    state["passes"] += abs(steps)
+    state["passes"] += max(abs(steps), 1)
     if state["factored"] < 0:
         state["plain_steps"] = abs(steps)
-    gain = _dot(downhill, work.step)
+    gain, curved = _dot(work.downhill[:size], work.step), rules.grouped and state["l1"] > 0
     if steps == 0 or gain <= 0:
         return _SOLVED if steps == 0 else _UNFINISHED
-    if rules.grouped:
+    if curved:
         shorter = _curved_share(rules, state, h, lane, work, size) - 1
         _add(work.step[:size], shorter, work.step)
         _add(work.step_image, shorter, work.step_image)
@@ -785,26 +836,29 @@ def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -
     for t in range(size):
         lane.beta[lane.face[t]] += abs(share) * work.step[t]
     _add(lane.pull, abs(share), work.step_image)
+    state["gain"] += abs(share) * gain
     if share < 0:
         return _BLOCKED
-    curved = rules.grouped and state["l1"] > 0 and gain > rules.precision * state["tolerance"]
-    return _UNFINISHED if steps < 0 or curved else _SOLVED
+    # A grouped step leaves an error of the order of its square.
+    return _UNFINISHED if steps < 0 or (curved and gain > 100 * size * state["precision"]) else _SOLVED
 
 
-@_merged
-def _minimise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> bool:
+@_outer
+def _minimise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, lengths: Array) -> bool:
     """Let coordinate descent choose the face and Newton's method solve on it. False if out of passes."""
-    outcome, first = _UNFINISHED, True
+    outcome, first, idle = _UNFINISHED, True, 0
     while True:
         if outcome != _BLOCKED:
             full = rules.grouped or (outcome == _UNFINISHED and not first)
-            gain = _sweep(rules, state, h, lane, work, full)
-            state["passes"] += 1
-            # Among correlated columns, a small move of one may call for a large move of all.
-            care = 1e-4 if state["factored"] >= 0 and not rules.grouped else 1.0
-            if outcome == _SOLVED and gain <= care * rules.precision * state["tolerance"]:
+            gain = _sweep(rules, state, h, lane, work, lengths, full)
+            # Among correlated columns, a small move of one may call for a large move of all. So with a
+            # factor, which can find that move, a small gain ends the search only if it keeps recurring.
+            small = state["precision"] * max(state["face"], 1)
+            idle, state["gain"] = idle + 1 if max(gain, state["gain"]) <= small else 0, 0.0
+            careful = state["factored"] >= 0 and not rules.grouped and gain > 0
+            if idle > 3 or (outcome == _SOLVED and not careful and gain <= small):
                 return True
-        if state["passes"] > rules.maxit and (state["point"] > 0 or rules.infinity == 0):
+        if state["passes"] >= rules.maxit and (state["point"] > 0 or rules.infinity == 0):
             return False
         outcome, first = _newton(rules, state, h, lane, work), False
 
@@ -812,32 +866,35 @@ def _minimise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch)
 # Following the path.
 
 
-@_inner
-def _move_anchor(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, gradient: Array) -> bool:
+@_leaf
+def _move_anchor(rules: Rules, state: Any, h: Curvature, lane: Lane, change: Array, gradient: Array) -> bool:
     """Make beta the anchor, given its exact gradient. If it is worse than the anchor, step back instead."""
     old = state["anchor_loss"] + _penalty(rules, state, lane, lane.anchor)
     new = state["loss"] + (_penalty(rules, state, lane, lane.beta) if old < np.inf else 0.0)
     slack = 1e-13 * (abs(state["anchor_loss"]) + state["half_null_deviance"])
+    members = lane.members[: state["members"]]
     state["anchors"] += 1
     if not (new <= old + slack and new < np.inf) and rules.model != EXACT:
         keep = 0.5 if new < old + state["half_null_deviance"] else 0.1
-        for c in range(len(lane.beta)):
+        for c in members:
             lane.beta[c] = lane.anchor[c] + keep * (lane.beta[c] - lane.anchor[c])
         _add(lane.pull, keep - 1, lane.pull)
         return False
-    seen, assumed, change = 0.0, 0.0, work.product
+    seen = assumed = 0.0
     if h.storage == GRAM and rules.model != EXACT and not state["new_curvature"]:
         for c in range(len(lane.beta)):
             change[c] = gradient[c] - lane.anchor_gradient[c]
             seen += change[c] * (lane.beta[c] - lane.anchor[c])
             assumed += lane.pull[c] * (lane.beta[c] - lane.anchor[c])
-    if min(seen, assumed) > 1e-10 * slack and seen > 1e-3 * assumed:
+    if min(seen, assumed) > 1e-3 * slack and seen > 1e-3 * assumed:
         # The BFGS update: H now predicts the change of gradient that was just seen.
         for c in range(len(lane.beta)):
             _add(h.matrix[c], change[c] / seen, change)
             _add(h.matrix[c], -lane.pull[c] / assumed, lane.pull)
-    for c in range(len(lane.beta)):
-        lane.anchor[c], lane.anchor_gradient[c] = lane.beta[c], gradient[c]
+    for c in members:
+        lane.anchor[c] = lane.beta[c]
+    _clear(lane.anchor_gradient)
+    _add(lane.anchor_gradient, 1.0, gradient)
     _clear(lane.pull)
     state["anchor_loss"], state["new_curvature"] = state["loss"], 0
     return True
@@ -846,47 +903,46 @@ def _move_anchor(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scrat
 @_inner
 def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> float:
     """The model's loss at beta, or NaN if beta is too far from the anchor for the model to hold."""
-    count = 0
-    for j in lane.members[: state["members"]]:
-        for c in range(j, len(lane.beta), rules.columns):
-            if lane.beta[c] != lane.anchor[c]:
-                work.places[count], work.step[count] = c, lane.beta[c] - lane.anchor[c]
-                count += 1
-    slope = 0.0
-    for t in range(count):
-        slope += work.step[t] * lane.anchor_gradient[work.places[t]]
-    _read_many(h, work, work.places[:count], lane.pull, work.product)
-    distance = _dot(work.step[:count], work.product)
+    members, slope, distance, largest = lane.members[: state["members"]], 0.0, 0.0, 0.0
+    for place in range(len(members)):
+        c = np.uintp(members[place])
+        work.step[place] = lane.beta[c] - lane.anchor[c]
+        slope += work.step[place] * lane.anchor_gradient[c]
+    n = h.weights.shape[1]
+    for k in range(0 if h.storage == GRAM else rules.outputs):
+        weights, pull = h.weights[(k * rules.outputs + k) % len(h.weights)], lane.pull[k * n : (k + 1) * n]
+        for i in range(n):
+            eta = pull[i] / (weights[i] + _TINY)
+            # A high power sums to about the largest term, and unlike a maximum it is vectorised.
+            distance, largest = distance + eta * pull[i], largest + (eta * eta) ** 4
+    if h.storage == GRAM or len(h.weights) > 1:
+        _read_many(h, members, lane.pull, work.product)
+        distance = _dot(work.step[: len(members)], work.product)
     doubt = 0.0 if rules.model == EXACT else 1.0
     if rules.model == NEWTON:
-        n, largest = h.weights.shape[1], 0.0
-        for k in range(rules.outputs):
-            weights, pull = h.weights[(k * rules.outputs + k) % len(h.weights)], lane.pull[k * n : (k + 1) * n]
-            for i in range(n):
-                largest = max(largest, abs(pull[i]) / (weights[i] + _TINY))
         # The curvature of a row changes by about as much as its eta does.
-        doubt = min(1.0, 4 * largest * largest)
+        doubt = min(10.0, 10 * largest**0.25)
     return state["anchor_loss"] + slope + distance / 2 if doubt * distance <= state["tolerance"] else np.nan
 
 
 @_inner
 def _record(rules: Rules, state: Any, lane: Lane, path: Array, dev_ratio: Array, loss: float) -> int:
     """Store the solution, and return the lane's status under R's rules for ending a path."""
-    point, active, changed = state["point"], 0, False
-    for j in lane.members[: state["members"]]:
-        used = False
-        for c in range(j, len(lane.beta), rules.columns):
-            path[c, point] = lane.beta[c]
-            used |= lane.beta[c] != 0
-            changed |= point > 0 and (path[c, point - 1] == 0) != (lane.beta[c] == 0)
-        if used and j > 0:
-            active += 1
-            state["entered"] += 2 - lane.membership[j]
-            lane.membership[j] = 2
+    point, active, changed, used, left = state["point"], 0, False, False, rules.outputs
+    for place in range(state["members"]):
+        value = path[place, point] = lane.beta[np.uintp(lane.members[place])]
+        changed |= (path[place, max(point - 1, 0)] == 0) != (value == 0)
+        used, left = used | (value != 0), left - 1
+        if left == 0:
+            j = lane.members[place + 1 - rules.outputs]
+            if used and j > 0:
+                active += 1
+                state["entered"] += 2 - lane.membership[j]
+                lane.membership[j] = 2
+            used, left = False, rules.outputs
     if state["entered"] > rules.pmax:
         return TOO_MANY_ENTERED
-    explained = (state["null_loss"] - loss) / state["half_null_deviance"]
-    dev_ratio[point] = explained
+    explained = dev_ratio[point] = (state["null_loss"] - loss) / state["half_null_deviance"]
     state["point"], state["anchors"] = point + 1, 0
     state["steady"] = 1 if changed else state["steady"] + 1
     if point + 1 == len(dev_ratio):
@@ -899,79 +955,89 @@ def _record(rules: Rules, state: Any, lane: Lane, path: Array, dev_ratio: Array,
     return PAUSED
 
 
-@_inner
-def _extrapolate(rules: Rules, state: Any, lane: Lane, work: Scratch, path: Array, lambdas: Array, most: int) -> int:
-    """Guess the next solution from the last few. List the moves in `places` and `step`; return how many."""
-    point, order = state["point"], 0
-    known = point - (1 if rules.infinity > 0 and state["alpha"] < 1e-3 else 0)
-    # A polynomial fits only as far back as the active set is the same, and on an even grid.
-    while order < min(known, max(state["steady"], 2), most):
-        if not 0.6 * lambdas[point - order - 1] < lambdas[point - order] < 0.9999 * lambdas[point - order - 1]:
-            break
+@_leaf
+def _lagrange_weights(lambdas: Array, point: int, most: int, nodes: Array, shares: Array) -> int:
+    """Weights on up to `most` earlier solutions, the oldest first, that extrapolate them. Return how many."""
+    order = 0
+    while order < most and 0.6 < lambdas[point - order] / (lambdas[point - order - 1] + _TINY) < 0.9999:
         order += 1
-    if order < 2:
-        return 0
-    places, shares = work.dots, work.scales
     for t in range(order + 1):
         # The lasso's path is straight in lambda between knots; otherwise log lambda is smoother.
-        places[t] = lambdas[point - t] if order == 2 else np.log(lambdas[point - t])
-    if abs(places[0] - places[1]) > 3 * abs(places[1] - places[2]):
+        nodes[t] = lambdas[point - order + t] if order < 3 else np.log(lambdas[point - order + t])
+    if order < 2 or nodes[order - 1] - nodes[order] > 3 * (nodes[order - 2] - nodes[order - 1]):
         return 0
-    for t in range(1, order + 1):
-        shares[t] = 1.0
-        for other in range(1, order + 1):
+    for t in range(order):
+        above = below = 1.0
+        for other in range(order):
             if other != t:
-                shares[t] *= (places[0] - places[other]) / (places[t] - places[other])
-    count = 0
-    for j in lane.members[: state["members"]]:
-        for c in range(j, len(lane.beta), rules.columns):
-            if lane.beta[c] != 0:
-                guess = 0.0
-                for t in range(1, order + 1):
-                    guess += shares[t] * path[c, point - t]
-                move = guess - lane.beta[c]
-                edge = _room(rules, state, lane, c, move)
-                if (guess - edge) * move > 0:
-                    guess = edge
-                work.places[count], work.step[count] = c, guess - lane.beta[c]
-                lane.beta[c] = guess
-                count += 1
+                above, below = above * (nodes[order] - nodes[other]), below * (nodes[t] - nodes[other])
+        shares[t] = above / below
+    return order
+
+
+@_inner
+def _extrapolate(
+    rules: Rules, state: Any, lane: Lane, work: Scratch, path: Array, lambdas: Array, most: int
+) -> int:
+    """Guess the next solution from the last few. List the moves in `places` and `step`; return how many."""
+    point, shares, count = state["point"], work.scales, 0
+    known = point - (1 if rules.infinity > 0 and state["alpha"] < 1e-3 else 0)
+    # A polynomial fits only as far back as the active set is the same.
+    most = 2 if rules.model == EXACT and state["alpha"] == 1 and not rules.grouped else most
+    order = _lagrange_weights(lambdas, point, min(known, max(state["steady"], 2), most), work.dots, shares)
+    for place in range(state["members"] if order else 0):
+        c = lane.members[place]
+        if lane.beta[c] != 0:
+            past = path[place, point - order : point]
+            guess = shares[0] * past[0] + shares[1] * past[1]
+            for t in range(2, 5):
+                guess += shares[t] * past[t] if t < order else 0.0
+            edge = _edge(rules, state, lane, c, guess - lane.beta[c])
+            if (guess - edge) * (guess - lane.beta[c]) > 0:
+                guess = edge
+            work.places[count], work.step[count] = c, guess - lane.beta[c]
+            lane.beta[c] = guess
+            count += 1
     return count
 
 
-@_merged
+@_inner
+def _set_lambda(rules: Rules, batch: Batch, index: int, lane: Lane, columns: int) -> None:
+    """Set the penalty and the limits for the point to be solved."""
+    state, point = batch.state[index], batch.state[index]["point"]
+    strength = rules.infinity if point == 0 and rules.infinity > 0 else batch.lambdas[index, point]
+    state["l1"], state["l2"] = strength * state["alpha"], strength * (1 - state["alpha"])
+    for c in range(len(lane.beta) if len(batch.support) or point == 0 else 0):
+        allowed = len(batch.support) == 0 or batch.support[index, point, c % columns]
+        lane.lower[c] = batch.lower_limits[state["set"], c] if allowed else 0.0
+        lane.upper[c] = batch.upper_limits[state["set"], c] if allowed else 0.0
+
+
+@_outer
 def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, work: Scratch) -> int:
     """Take one lane as far as it can go, and return its status."""
     state, path, lambdas = batch.state[index], batch.path[index], batch.lambdas[index]
     has_gradient = state["status"] == HAS_GRADIENT
     while True:
-        point = state["point"]
-        strength = rules.infinity if point == 0 and rules.infinity > 0 else lambdas[point]
-        state["l1"], state["l2"] = strength * state["alpha"], strength * (1 - state["alpha"])
-        if len(batch.support) or point == 0:
-            for c in range(len(lane.beta)):
-                allowed = len(batch.support) == 0 or batch.support[index, point, c % rules.columns]
-                lane.lower[c] = batch.lower_limits[state["set"], c] if allowed else 0.0
-                lane.upper[c] = batch.upper_limits[state["set"], c] if allowed else 0.0
+        _set_lambda(rules, batch, index, lane, h.columns)
         if has_gradient:
             has_gradient = False
             if state["anchors"] > _MOST_ANCHORS_PER_POINT:
                 return OUT_OF_PASSES
-            if not _move_anchor(rules, state, h, lane, work, batch.new_gradient[index]):
+            if not _move_anchor(rules, state, h, lane, work.product, batch.new_gradient[index]):
                 return NEEDS_GRADIENT
         else:
             count = _extrapolate(rules, state, lane, work, path, lambdas, 5 if h.storage == GRAM else 3)
             if count and h.storage != GRAM:
                 # Without a Gram matrix, an exact gradient at the guess costs less than a solve.
                 return NEEDS_GRADIENT
-            if count:
-                _image_of(h, work, work.places[:count], work.step, work.image)
-                _add(lane.pull, 1.0, work.image)
-        for j in lane.members[: state["members"] if len(batch.support) else 0]:
-            for k in range(rules.outputs if lane.lower[j] == lane.upper[j] else 0):
-                _push(h, lane.pull, k, j, -lane.beta[k * rules.columns + j])
-                lane.beta[k * rules.columns + j] = 0.0
-        if not _minimise(rules, state, h, lane, work):
+            _image_of(h, work.places[:count], work.step, work.image, work.eta, work.picks, work.scales)
+            _add(lane.pull, 1.0, work.image)
+        for c in lane.members[: state["members"] if len(batch.support) else 0]:
+            if lane.lower[c] == lane.upper[c] and lane.beta[c] != 0:
+                _push(h, lane.pull, c, -lane.beta[c])
+                lane.beta[c] = 0.0
+        if not _minimise(rules, state, h, lane, work, batch.lengths):
             return OUT_OF_PASSES
         loss = _trusted_loss(rules, state, h, lane, work)
         if np.isnan(loss):
@@ -984,28 +1050,30 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
 @njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
 def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> None:
     """Advance each of `lanes` until it ends, needs an exact gradient, or has worked for long enough."""
-    spent = 0.0
+    spent, spare_factor, size = 0.0, -1, batch.beta.shape[1]
     for index in lanes:
-        state = batch.state[index]
-        v, i, m = batch.vectors[index], batch.indices[index], batch.images[index]
-        size = batch.beta.shape[1]
+        state, v, i, m = batch.state[index], batch.vectors[index], batch.indices[index], batch.images[index]
+        if spare_factor >= 0 and state["factored"] < 0:
+            # Memory that a finished lane has touched is in the cache, and costs no page faults.
+            state["factor"], spare_factor = spare_factor, -1
+        # fmt: off
         h = Curvature(
-            curvature.storage,
-            curvature.matrix[state["gram"]],
-            curvature.weights[index],
-            curvature.starts,
-            curvature.rows,
-            curvature.values,
-            curvature.lengths,
+            curvature.storage, curvature.columns, curvature.matrix[state["matrix"]], curvature.weights[index],
+            curvature.starts, curvature.rows, curvature.values,
         )
-        l1, l2 = batch.l1[state["set"]], batch.l2[state["set"]]
-        lane = Lane(l1, l2, v[0], v[1], batch.beta[index], v[2][:size], v[3][:size], m[0], i[0], i[1], i[2], batch.factor[index])
+        lane = Lane(
+            batch.l1[state["set"]], batch.l2[state["set"]], v[0], v[1], batch.beta[index], v[2], v[3][:size],
+            v[4], m[0], batch.members[index], batch.membership[index], i[0], batch.factor[state["factor"]],
+        )
         work = Scratch(
-            v[4], v[5], v[6], v[7], v[8][:size], v[9], v[10], v[11], v[12], v[13], v[14], v[15],
-            i[3], i[4], i[5], i[6], m[1], m[2], m[3],
-        )  # fmt: skip
+            v[5], v[6], v[7], v[8], v[9], v[10], v[11], v[12], v[13], v[14], v[15], v[16],
+            i[1], i[2], i[3], i[4], m[1], m[2], m[3],
+        )
+        # fmt: on
         state["work"] = 0.0
         state["status"] = _follow(rules, batch, index, h, lane, work)
+        if state["status"] >= FINISHED:
+            spare_factor = state["factor"]
         spent += state["work"]
         if spent > rules.patience:
             return

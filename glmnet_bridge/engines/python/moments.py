@@ -47,11 +47,14 @@ class Moments:
         gaps *= np.sqrt(weights)[..., None]
         scatter = members.astype(float) @ self.scatter.reshape(len(self.weight), -1)
         scatter = scatter.reshape(-1, *self.scatter.shape[1:])
-        scatter += np.square(gaps).sum(axis=1) if scatter.ndim == 2 else gaps.mT @ gaps
+        for union, between in zip(scatter, gaps, strict=True):
+            union += np.vecdot(between.T, between.T) if union.ndim == 1 else between.T @ between
         return Moments(total, pivot, shift, scatter)
 
 
-def group_moments(x: Matrix, extra: Floats, weights: Floats, group: Ints, groups: int, cross: bool) -> Moments:
+def group_moments(
+    x: Matrix, extra: Floats, weights: Floats, group: Ints, groups: int, cross: bool
+) -> Moments:
     """Moments of the columns of x followed by those of `extra`, in one pass."""
     width = x.shape[1] + extra.shape[1]
     weight = np.bincount(group, weights, groups)
@@ -95,7 +98,10 @@ def _dense_sums(
     codes = group.astype(np.min_scalar_type(groups))
 
     def sum_blocks(blocks: list[slice]) -> tuple[Floats, Floats]:
-        sums, squares = np.zeros((groups, width)), np.zeros((groups, width, width) if cross else (groups, width))
+        sums, squares = (
+            np.zeros((groups, width)),
+            np.zeros((groups, width, width) if cross else (groups, width)),
+        )
         for block in blocks:
             order = np.argsort(codes[block], kind="stable")
             rows, extras, scales = (part[block].take(order, axis=0) for part in (x, extra, roots))
@@ -137,5 +143,7 @@ def _sparse_sums(
         pivot[code] = part[[shares.argmax()]].toarray()[0] * mostly_filled(part)
         gaps = subtract_row(part, pivot[code])
         sums[code] = shares @ gaps
-        squares[code] = (gaps.T @ gaps.multiply(shares[:, None])).toarray() if cross else shares @ gaps.power(2)
+        squares[code] = (
+            (gaps.T @ gaps.multiply(shares[:, None])).toarray() if cross else shares @ gaps.power(2)
+        )
     return sums, squares

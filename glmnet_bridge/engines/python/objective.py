@@ -20,7 +20,13 @@ class Objective(Protocol):
     #: `kernels.EXACT`, `NEWTON` or `APPROXIMATE`
     model: int
 
-    def evaluate(self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None) -> tuple[Floats, Floats]:
+    @property
+    def lengths(self) -> Floats:
+        """(P,): the Euclidean length of each column of Z, where the solver reads the rows; else zeros."""
+
+    def evaluate(
+        self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
+    ) -> tuple[Floats, Floats]:
         """Each lane's loss and gradient. The rows' curvature goes into `weights`, an array for each lane."""
 
     def deviance(self, coefs: Floats, sets: Ints) -> Floats: ...
@@ -34,7 +40,7 @@ class Objective(Protocol):
 
 def gram_curvature(grams: Floats, lanes: int, columns: int) -> kernels.Curvature:
     no_index = np.empty(0, np.uint64), np.empty(0, np.uint32)
-    return kernels.Curvature(kernels.GRAM, grams, np.empty((lanes, 1, 0)), *no_index, np.empty(0), np.zeros(columns))
+    return kernels.Curvature(kernels.GRAM, columns, grams, np.empty((lanes, 1, 0)), *no_index, np.empty(0))
 
 
 class LeastSquares:
@@ -43,18 +49,19 @@ class LeastSquares:
     model = kernels.EXACT
 
     def __init__(self, moments: Moments, p: int, intercept: bool) -> None:
-        mean, second = moments.mean, moments.scatter / moments.weight[:, None, None]
+        mean, sums, weight = moments.mean, moments.scatter, moments.weight[:, None, None]
         if not intercept:
-            second += mean[:, :, None] * mean[:, None]
-            mean = np.zeros_like(mean)
-        self.centre, self._level = mean[:, :p], mean[:, p:]
-        self._grams = np.zeros((len(mean), 1 + p, 1 + p))
-        self._grams[:, 0, 0], self._grams[:, 1:, 1:] = 1, second[:, :p, :p]
-        self._cross = np.zeros((*self._level.shape, 1 + p))
-        self._cross[..., 1:] = second[:, p:, :p]
-        self._total = np.trace(second[:, p:, p:], axis1=1, axis2=2)
+            sums, mean = sums + weight * mean[:, :, None] * mean[:, None], np.zeros_like(mean)
+        self.centre, self._level, self.lengths = mean[:, :p], mean[:, p:], np.zeros(1 + p)
+        self._grams, self._cross = np.zeros((len(mean), 1 + p, 1 + p)), np.zeros((*self._level.shape, 1 + p))
+        self._grams[:, 0, 0] = 1
+        np.divide(sums[:, :p, :p], weight, out=self._grams[:, 1:, 1:])
+        self._cross[..., 1:] = sums[:, p:, :p] / weight
+        self._total = np.trace(sums[:, p:, p:], axis1=1, axis2=2) / moments.weight
 
-    def evaluate(self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None) -> tuple[Floats, Floats]:
+    def evaluate(
+        self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
+    ) -> tuple[Floats, Floats]:
         gradient, moves = -self._cross[sets], coefs.copy()
         moves[..., 0] -= self._level[sets]
         linear = gradient.copy()
@@ -75,13 +82,14 @@ class LeastSquares:
 def squared_error_scorer(held_out: Moments, fold: int, p: int, root: bool) -> Scorer:
     """A fold's mean squared error, as a quadratic form in its moments of [x, y − offset]."""
 
-    def scorer(coefs: Floats, columns: Ints) -> FoldScore:
+    def scorer(coefs: Floats, columns: Ints | None) -> FoldScore:
         weight, scatter = float(held_out.weight[fold]), held_out.scatter[fold]
         mean, slopes = held_out.pivot[fold] + held_out.shift[fold], coefs[:, 1:]
-        among = scatter[:p, :p] if len(columns) == p else scatter[np.ix_(columns, columns)]
-        spread = np.einsum("kjm,kjm->m", slopes, among @ slopes - 2 * scatter[p:, columns, None])
-        bias = mean[p:, None] - coefs[:, 0] - mean[columns] @ slopes
-        error = np.maximum(spread + scatter[p:, p:].trace(), 0) / (weight or np.nan) + np.square(bias).sum(axis=0)
+        spread = np.einsum("kjm,kjm->m", slopes, scatter[:p, :p] @ slopes - 2 * scatter[p:, :p, None])
+        bias = mean[p:, None] - coefs[:, 0] - mean[:p] @ slopes
+        error = np.maximum(spread + scatter[p:, p:].trace(), 0) / (weight or np.nan) + np.square(bias).sum(
+            axis=0
+        )
         return FoldScore(np.sqrt(error) if root else error, weight)
 
     return scorer

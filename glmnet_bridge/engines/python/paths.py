@@ -24,7 +24,6 @@ from glmnet_bridge.engines.python.wide_ridge import descend_rotated, suits_rotat
 _SMALLEST_GRID_ALPHA = 1e-3
 # The grid is proportional to the null model's gradient, so that model is fitted almost exactly.
 _NULL_THRESH = 1e-22
-_NO_LIMIT = 2**62
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,9 @@ class Training:
             mixes = mixes[mixes > 0]
         if len(mixes):
             grids = self._grids(sets, gradients, mixes)
-            lanes = Lanes(np.arange(count).repeat(len(mixes)), np.tile(mixes, count), grids.reshape(-1, grids.shape[-1]))
+            lanes = Lanes(
+                np.arange(count).repeat(len(mixes)), np.tile(mixes, count), grids.reshape(-1, grids.shape[-1])
+            )
             found = self._paths(self._descend(self.objective, sets, lanes, self._rules, report), sets, lanes)
             paths |= {alpha: found[index :: len(mixes)] for index, alpha in enumerate(mixes.tolist())}
         table = [[paths[alpha][index] for alpha in alphas] for index in range(count)]
@@ -93,37 +94,29 @@ class Training:
     def _plain_rules(self) -> kernels.Rules:
         """Rules under which a path has no early end."""
         problem = self.problem
-        return kernels.Rules(
-            columns=0,
-            outputs=problem.outputs,
-            grouped=problem.family.grouped,
-            model=kernels.EXACT,
-            precision=0.0,
-            infinity=0.0,
-            maxit=problem.settings.maxit,
-            pmax=_NO_LIMIT,
-            dfmax=_NO_LIMIT,
-            first_stop=_NO_LIMIT,
-            devmax=float(problem.settings.control.devmax),
-            lag=problem.family.stop_rule.lag,
-            least_gain=-np.inf,
-            least_relative_gain=0.0,
-            patience=1e9,
-        )
+        return kernels.Rules(problem.outputs, problem.family.grouped, problem.settings.maxit)
 
     @cached_property
     def _rules(self) -> kernels.Rules:
         family, penalty, settings = self.problem.family, self.problem.penalty, self.problem.settings
-        dfmax = _NO_LIMIT if settings.dfmax is None else settings.dfmax
-        rules = self._plain_rules._replace(pmax=settings.pmax or min(2 * dfmax + 20, _NO_LIMIT))
+        dfmax = kernels.NO_LIMIT if settings.dfmax is None else settings.dfmax
+        rules = self._plain_rules._replace(pmax=settings.pmax or min(2 * dfmax + 20, kernels.NO_LIMIT))
         if settings.lambdas is not None:
             return rules
         control, rule = settings.control, family.stop_rule
-        rules = rules._replace(infinity=float(control.big), dfmax=dfmax, first_stop=control.mnlam)
+        rules = rules._replace(
+            infinity=float(control.big),
+            dfmax=dfmax,
+            first_stop=control.mnlam,
+            devmax=float(control.devmax),
+            lag=rule.lag,
+        )
         if family.builtin and ((penalty.lower == 0) | (penalty.upper == 0)).any():
             # A limit of 0 can hold the path flat for a while, so R's test of the gain is off.
             return rules
-        return rules._replace(least_gain=control.fdev * rule.constant, least_relative_gain=control.fdev * rule.slope)
+        return rules._replace(
+            least_gain=control.fdev * rule.constant, least_relative_gain=control.fdev * rule.slope
+        )
 
     def _descend(
         self,
@@ -133,7 +126,9 @@ class Training:
         rules: kernels.Rules,
         report: Callable[[float], object] = lambda share: None,
     ) -> Descent:
-        return descend(objective, sets, lanes, rules, self.problem.settings.thresh, self.problem.family.separable, report)
+        return descend(
+            objective, sets, lanes, rules, self.problem.settings.thresh, self.problem.family.separable, report
+        )
 
     def _null_models(self) -> tuple[Sets, tuple[Floats, Floats]]:
         """The sets, starting at their null models, and the gradients without and with unpenalised columns."""
@@ -142,7 +137,16 @@ class Training:
         start = np.zeros((len(l1), problem.outputs, l1.shape[1]))
         if problem.settings.intercept:
             start[..., 0] = self._first_guess()
-        sets = Sets(l1, l2, lower, upper, start, np.full(len(l1), np.inf), objective.deviance(start, every) / 2, self.members)
+        sets = Sets(
+            l1,
+            l2,
+            lower,
+            upper,
+            start,
+            np.full(len(l1), np.inf),
+            objective.deviance(start, every) / 2,
+            self.members,
+        )
         free = (l1 == 0) & sets.used
         if problem.settings.intercept and problem.offset is not None and not problem.family.least_squares:
             start = self._fit_unpenalised(sets, free & (np.arange(l1.shape[1]) == 0))
@@ -161,7 +165,9 @@ class Training:
         if problem.family.least_squares:
             return means
         with np.errstate(all="ignore"):
-            guess = problem.family.link(means[:, :outputs]) - (0 if problem.offset is None else means[:, outputs:])
+            guess = problem.family.link(means[:, :outputs]) - (
+                0 if problem.offset is None else means[:, outputs:]
+            )
         return np.where(np.isfinite(guess), guess, 0)
 
     def _fit_unpenalised(self, sets: Sets, columns: Mask) -> Floats:
@@ -174,7 +180,7 @@ class Training:
                 "The null model (intercept, offset and unpenalised columns) does not converge. Check the "
                 "offset's scale, and give a penalty to any column that separates the outcome."
             )
-        return solved.coefs[..., 0]
+        return solved.last
 
     def _grids(self, sets: Sets, gradients: tuple[Floats, Floats], alphas: Floats) -> Floats:
         """(sets, alphas, L)."""
@@ -191,20 +197,28 @@ class Training:
         covariance = (settings.type_gaussian or ("covariance" if p < 500 else "naive")) == "covariance"
         early = family.builtin and not (type(family) is Gaussian and covariance)
         largest = np.where((alphas == 0) & early, bare, full) / np.maximum(alphas, _SMALLEST_GRID_ALPHA)
-        ratio = np.where(self.sizes < p, 0.01, 1e-4) if settings.lambda_min_ratio is None else settings.lambda_min_ratio
+        ratio = (
+            np.where(self.sizes < p, 0.01, 1e-4)
+            if settings.lambda_min_ratio is None
+            else settings.lambda_min_ratio
+        )
         ratio = np.maximum(np.reshape(ratio, (-1, 1, 1)), settings.control.eps if family.builtin else 0)
         return largest[..., None] * ratio ** (np.arange(settings.nlambda) / max(settings.nlambda - 1, 1))
 
     def _rotates(self, sets: Sets) -> bool:
         assert isinstance(self.objective, RowObjective)
-        unlimited = self._rules.pmax == _NO_LIMIT and self._rules.dfmax == _NO_LIMIT
+        unlimited = self._rules.pmax == kernels.NO_LIMIT and self._rules.dfmax == kernels.NO_LIMIT
         return unlimited and suits_rotation(self.objective.rows, sets)
 
     def _ridge(self, sets: Sets, index: int, lambdas: Floats) -> Path:
         assert isinstance(self.objective, RowObjective)
         total = self.moments.weight[index : index + 1]
         solved = descend_rotated(
-            self.objective.rows, sets.only(index), total, lambdas, lambda *job: self._descend(*job, self._rules)
+            self.objective.rows,
+            sets.only(index),
+            total,
+            lambdas,
+            lambda *job: self._descend(*job, self._rules),
         )
         return self._paths(solved, sets, Lanes(np.array([index]), np.zeros(1), lambdas[None]))[0]
 
@@ -212,9 +226,12 @@ class Training:
         problem, coefs = self.problem, solved.coefs
         if isinstance(problem.family, Multinomial):
             for lane in range(len(coefs)):
-                _settle_classes(coefs[lane], sets, lanes, lane, problem.family.grouped)
+                _settle_classes(coefs[lane], solved.columns[lane], sets, lanes, lane, problem.family.grouped)
         if problem.settings.intercept:
-            coefs[:, :, :1] -= self.objective.centre[lanes.set][:, None, None] @ coefs[:, :, 1:]
+            coefs[:, :, :1] -= (
+                self.objective.centre[lanes.set[:, None], solved.columns[:, 1:] - 1][:, None, None]
+                @ coefs[:, :, 1:]
+            )
             if isinstance(problem.family, Multinomial):
                 coefs[:, :, 0] -= coefs[:, :, 0].mean(axis=1, keepdims=True)
         else:
@@ -223,16 +240,24 @@ class Training:
             limit = "maxit" if solved.status[lane] == kernels.OUT_OF_PASSES else "pmax"
             report_short_path(limit, int(solved.points[lane]), problem)
         nulldev = (2 * sets.half_null_deviance * self.moments.weight)[lanes.set].tolist()
+        in_order = solved.columns.shape[1] == sets.l1.shape[1] and (np.diff(solved.columns) == 1).all()
         return [
-            Path(lanes.lambdas[lane, :count], coefs[lane, ..., :count], solved.dev_ratio[lane, :count], null, passes)
-            for lane, (count, null, passes) in enumerate(
-                zip(solved.points.tolist(), nulldev, solved.passes.tolist(), strict=True)
+            Path(
+                lanes.lambdas[lane, :count],
+                coefs[lane, :, :width, :count],
+                solved.dev_ratio[lane, :count],
+                nulldev[lane],
+                passes,
+                columns=None if in_order else solved.columns[lane, :width],
+            )
+            for lane, (count, width, passes) in enumerate(
+                np.column_stack([solved.points, solved.widths, solved.passes]).tolist()
             )
         ]
 
     def _relax(self, table: list[list[Path]], sets: Sets) -> list[list[Path]]:
         """Refit each point's active columns without a penalty: a second path, with lambda 0 throughout."""
-        paths = [path for row in table for path in row]
+        paths = [path.whole(sets.l1.shape[1]) for row in table for path in row]
         owner = np.arange(len(table)).repeat(len(table[0]))
         eligible = [path.refittable(self.sizes[index]) for path, index in zip(paths, owner, strict=True)]
         support = np.zeros((len(paths), max(map(len, eligible)) or 1, sets.l1.shape[1]), dtype=bool)
@@ -241,16 +266,18 @@ class Training:
             allowed[len(points) :], allowed[:, 0] = allowed[max(len(points) - 1, 0)], True
         lanes = Lanes(owner, np.ones(len(paths)), np.zeros(support.shape[:2]), support)
         refits = self._paths(self._descend(self.objective, sets, lanes, self._plain_rules), sets, lanes)
-        relaxed = map(Path.with_refits, paths, refits, eligible)
+        relaxed = map(Path.with_refits, paths, [refit.whole(sets.l1.shape[1]) for refit in refits], eligible)
         return [[next(relaxed) for _ in row] for row in table]
 
 
-def _settle_classes(coefs: Floats, sets: Sets, lanes: Lanes, lane: int, grouped: bool) -> None:
+def _settle_classes(coefs: Floats, columns: Ints, sets: Sets, lanes: Lanes, lane: int, grouped: bool) -> None:
     """Adding one number to a column's classes changes no probability. Where it is free, choose it as R does."""
     index, alpha = lanes.set[lane], lanes.alpha[lane]
     moved = np.flatnonzero(coefs.any(axis=(0, 2)))
-    values, unpenalised = coefs[:, moved], sets.l1[index, moved, None] == 0
+    values, unpenalised = coefs[:, moved], sets.l1[index, columns[moved], None] == 0
     is_free = unpenalised | (lanes.lambdas[lane] == 0) | (alpha == 1 and not grouped)
     shift = np.where(unpenalised | grouped | (alpha == 0), values.mean(axis=0), np.median(values, axis=0))
-    lowest = values.max(axis=0) - sets.upper[index, 0, moved, None]
-    coefs[:, moved] -= is_free * shift.clip(lowest, values.min(axis=0) - sets.lower[index, 0, moved, None])
+    lowest = values.max(axis=0) - sets.upper[index, 0, columns[moved], None]
+    coefs[:, moved] -= is_free * shift.clip(
+        lowest, values.min(axis=0) - sets.lower[index, 0, columns[moved], None]
+    )

@@ -52,7 +52,16 @@ class Rows:
 
             in_parallel(fill, row_blocks(len(order), 1, max((1 << 17) // x.shape[1], 32)), x.size)
         offset = None if problem.offset is None else np.ascontiguousarray(problem.offset[order].T)
-        return cls(z, problem.y[order], offset, problem.weights[order], group[order], centre, problem.family, uses_gram)
+        return cls(
+            z,
+            problem.y[order],
+            offset,
+            problem.weights[order],
+            group[order],
+            centre,
+            problem.family,
+            uses_gram,
+        )
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -69,9 +78,20 @@ class RowObjective:
         if rows.family.least_squares:
             self.model = kernels.EXACT
         else:
-            self.model = kernels.NEWTON if rows.family.exact_curvature and not rows.uses_gram else kernels.APPROXIMATE
+            self.model = (
+                kernels.NEWTON if rows.family.exact_curvature and not rows.uses_gram else kernels.APPROXIMATE
+            )
 
-    def evaluate(self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None) -> tuple[Floats, Floats]:
+    @cached_property
+    def lengths(self) -> Floats:
+        z = self.rows.z
+        if self.rows.uses_gram:
+            return np.zeros(z.shape[1])
+        return np.sqrt(z.power(2).sum(axis=0) if is_sparse(z) else np.vecdot(z.T, z.T))
+
+    def evaluate(
+        self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
+    ) -> tuple[Floats, Floats]:
         def terms(part: tuple[slice, slice]) -> tuple[Floats, Floats]:
             lanes, block = part
             z, likelihood, eta = self._predict(coefs[lanes], block)
@@ -84,7 +104,9 @@ class RowObjective:
 
         parts = self._parts(coefs)
         loss, gradient = np.zeros(len(coefs)), np.zeros(coefs.shape)
-        for (lanes, _), (some, slope) in zip(parts, in_parallel(terms, parts, self._size(coefs)), strict=True):
+        for (lanes, _), (some, slope) in zip(
+            parts, in_parallel(terms, parts, self._size(coefs)), strict=True
+        ):
             loss[lanes] += some
             gradient[lanes] += slope.reshape(-1, *coefs.shape[1:])
         return loss, gradient
@@ -104,11 +126,9 @@ class RowObjective:
         z, shared = rows.z, np.zeros(lanes, dtype=np.intp)
         if is_sparse(z):
             parts = z.indptr.astype(np.uint64), z.indices.astype(np.uint32), z.data
-            lengths = np.sqrt(z.power(2).sum(axis=0))
-            return kernels.Curvature(kernels.SPARSE, np.empty((1, 0, 0)), weights, *parts, lengths), shared
-        lengths = np.sqrt(np.einsum("ij,ij->j", z, z))
+            return kernels.Curvature(kernels.SPARSE, columns, np.empty((1, 0, 0)), weights, *parts), shared
         template = gram_curvature(z.T[None], lanes, columns)
-        return template._replace(storage=kernels.DENSE, weights=weights, lengths=lengths), shared
+        return template._replace(storage=kernels.DENSE, weights=weights), shared
 
     def gram(self, coefs: Floats, sets: Ints) -> Floats:
         rows = self.rows
@@ -126,7 +146,9 @@ class RowObjective:
             return gram.ravel()
 
         grams = in_parallel(of_group, groups.tolist(), rows.z.size)
-        return (shares[:, groups] @ np.reshape(grams, (len(groups), coefs.size**2))).reshape(-1, coefs.size, coefs.size)
+        return (shares[:, groups] @ np.reshape(grams, (len(groups), coefs.size**2))).reshape(
+            -1, coefs.size, coefs.size
+        )
 
     def _add_gram(self, gram: Floats, coefs: Floats, block: slice) -> None:
         z, likelihood, eta = self._predict(coefs[None], block)
@@ -155,7 +177,10 @@ class RowObjective:
         if rows.family.separable and not is_sparse(rows.z):
             size = max(_BLOCK_CELLS // (lanes * outputs), min(columns, 1024), 128)
             return [(slice(None), block) for block in row_blocks(n, 1, size)]
-        return [(some, slice(None)) for some in row_blocks(lanes, min(n * outputs, _BLOCK_CELLS // 4), 2 * _BLOCK_CELLS)]
+        return [
+            (some, slice(None))
+            for some in row_blocks(lanes, min(n * outputs, _BLOCK_CELLS // 4), 2 * _BLOCK_CELLS)
+        ]
 
     def _size(self, coefs: Floats) -> float:
         return len(coefs) * coefs.shape[1] * (len(self.rows.y) + self.rows.z.size / 50) * 4

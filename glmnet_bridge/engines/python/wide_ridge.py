@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmnet_bridge.core.arrays import Floats, is_sparse
+from glmnet_bridge.core.arrays import Floats, Matrix, is_sparse, row_blocks
 from glmnet_bridge.engines.python.descent import Descent, Lanes, Sets
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
 
@@ -23,7 +23,11 @@ def suits_rotation(rows: Rows, sets: Sets) -> bool:
 
 
 def descend_rotated(
-    rows: Rows, sets: Sets, total: Floats, lambdas: Floats, descend: Callable[[RowObjective, Sets, Lanes], Descent]
+    rows: Rows,
+    sets: Sets,
+    total: Floats,
+    lambdas: Floats,
+    descend: Callable[[RowObjective, Sets, Lanes], Descent],
 ) -> Descent:
     """The ridge path of the one training set in `sets`, whose total weight is `total`."""
     used = sets.used[0]
@@ -31,19 +35,16 @@ def descend_rotated(
     kept = np.union1d(0, np.flatnonzero(used & ~penalised))
     train = np.flatnonzero(sets.members[0][rows.group])
     scale = np.where(penalised, 1 / np.sqrt(np.where(penalised, sets.l2[0], 1)), 0)
-    if is_sparse(rows.z):
-        scaled, plain = rows.z[train].multiply(scale).tocsr(), rows.z[:, kept][train].toarray()
-        kernel = (scaled @ scaled.T).toarray()
-    else:
-        scaled, plain = rows.z.T.take(train, axis=1).T, rows.z[:, kept][train]
-        scaled *= scale
-        kernel = scaled @ scaled.T
+    plain = rows.z[:, kept][train].toarray() if is_sparse(rows.z) else rows.z[:, kept][train]
+    kernel = _kernel(rows.z, scale)[np.ix_(train, train)]
     values, vectors = np.linalg.eigh(kernel)
     real = values > 1e-13 * values[-1]
     roots, vectors = np.sqrt(values[real]), vectors[:, real]
 
     def extend(by_column: Floats, value: float) -> Floats:
-        return np.concatenate([by_column[..., kept], np.full((*by_column.shape[:-1], len(roots)), value)], axis=-1)
+        return np.concatenate(
+            [by_column[..., kept], np.full((*by_column.shape[:-1], len(roots)), value)], axis=-1
+        )
 
     rotated_rows = replace(
         rows,
@@ -54,10 +55,30 @@ def descend_rotated(
         group=rows.group[train],
     )
     limits = {"lower": extend(sets.lower, -np.inf), "upper": extend(sets.upper, np.inf)}
-    rotated_sets = replace(sets, l1=extend(sets.l1, 1), l2=extend(sets.l2, 1), start=extend(sets.start, 0), **limits)
+    rotated_sets = replace(
+        sets, l1=extend(sets.l1, 1), l2=extend(sets.l2, 1), start=extend(sets.start, 0), **limits
+    )
     lane = Lanes(np.zeros(1, dtype=np.intp), np.zeros(1), lambdas[None])
     solved = descend(RowObjective(rotated_rows, sets.members, total), rotated_sets, lane)
-    coefs = np.stack([scaled.T @ ((vectors / roots) @ theta[len(kept) :]) for theta in solved.coefs[0]])
-    coefs *= scale[:, None]
-    coefs[:, kept] = solved.coefs[0][:, : len(kept)]
-    return solved._replace(coefs=coefs[None])
+    rotated = np.zeros((*solved.last.shape[1:], len(lambdas)))
+    rotated[:, solved.columns[0]] = solved.coefs[0]
+    duals = np.zeros((len(rotated), len(rows.y), len(lambdas)))
+    duals[:, train] = (vectors / roots) @ rotated[:, len(kept) :]
+    coefs = np.stack([rows.z.T @ dual for dual in duals]) if is_sparse(rows.z) else rows.z.T @ duals
+    coefs *= np.square(scale)[:, None]
+    coefs[:, kept] = rotated[:, : len(kept)]
+    return solved._replace(
+        coefs=coefs[None], columns=np.arange(len(scale))[None], widths=np.array([len(scale)])
+    )
+
+
+def _kernel(z: Matrix, scale: Floats) -> Floats:
+    """Z̃·Z̃ᵀ."""
+    if is_sparse(z):
+        scaled = z.multiply(scale).tocsr()
+        return (scaled @ scaled.T).toarray()
+    kernel = np.zeros((len(z), len(z)))
+    for block in row_blocks(len(scale), 1, max(len(z), 512)):
+        scaled = z[:, block] * scale[block]
+        kernel += scaled @ scaled.T
+    return kernel
