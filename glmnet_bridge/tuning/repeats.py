@@ -13,7 +13,6 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
-from glmnet_bridge.core.r_random import RStream, resolve_seed
 from glmnet_bridge.core.results import Curve, CVResult, EngineInfo, Path
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import Choice, CVFit
@@ -22,7 +21,7 @@ from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.candidates import Candidates
 from glmnet_bridge.tuning.parallel import spread
-from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_repeats
+from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_shuffles
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep
 
 _NO_PATH = Path(np.empty(0), np.empty((0, 0, 0)), np.empty(0), 0.0)
@@ -143,9 +142,7 @@ def run_repeats(
 ) -> RepeatedSweep:
     """`repeated_sweep` on a problem that is already checked, with folds from `draw`."""
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
-    seed, engine = resolve_seed(options.get("seed")), options.get("engine", "auto")
-    on_all_rows = partial(draw, np.arange(len(spec.problem.y)), RStream(seed))
-    plans = plan_repeats(spec, options, on_all_rows, repeats, seed)
+    plans, engine = plan_shuffles(spec, options, draw, repeats), options.get("engine", "auto")
     task = partial(run_repeat, spec, alphas)
     results = spread("Repeats", task, list(enumerate(plans)), engine, n_jobs)
     return count_votes(spec, alphas, rule, plans, results, get_engine(engine).info)

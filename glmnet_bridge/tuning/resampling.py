@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.problem import Problem
-from glmnet_bridge.core.r_random import RStream
+from glmnet_bridge.core.r_random import RStream, resolve_seed
 from glmnet_bridge.data.design import fingerprint
 from glmnet_bridge.models.cv_plan import plan_cv, read_folds
 from glmnet_bridge.models.specification import Specification, row_option
@@ -41,6 +42,16 @@ def folds_for_repeats(options: Mapping[str, Any], repeats: int) -> FoldDrawer:
         )
     remaining = iter(given)
     return lambda rows, stream: read_folds(len(rows), {"foldid": next(remaining)})
+
+
+def plan_shuffles(
+    spec: Specification, options: Mapping[str, Any], draw: FoldDrawer, repeats: int
+) -> list[CVPlan]:
+    """`plan_repeats` on all rows, from the start of the seed's stream."""
+    seed = resolve_seed(options.get("seed"))
+    return plan_repeats(
+        spec, options, partial(draw, np.arange(len(spec.problem.y)), RStream(seed)), repeats, seed
+    )
 
 
 def plan_repeats(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
@@ -14,7 +13,6 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import Engine
-from glmnet_bridge.core.r_random import RStream, resolve_seed
 from glmnet_bridge.data.design import Encoder
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import Choice
@@ -22,7 +20,7 @@ from glmnet_bridge.models.fitting import cross_validate
 from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.parallel import spread
-from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_repeats, prepared_on
+from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_shuffles, prepared_on
 from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 from glmnet_bridge.tuning.sweep import Sweep
 
@@ -107,9 +105,7 @@ def run_stability(
     `encoder_on(train)` names the columns of `spec.prepare(train)`, where those depend on the rows.
     """
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
-    seed, engine = resolve_seed(options.get("seed")), options.get("engine", "auto")
-    on_all_rows = partial(draw, np.arange(len(spec.problem.y)), RStream(seed))
-    plans = plan_repeats(spec, options, on_all_rows, repeats, seed)
+    plans, engine = plan_shuffles(spec, options, draw, repeats), options.get("engine", "auto")
     task = partial(_select, spec, alphas, rule, encoder_on or (lambda train: spec.encoder))
     choices, by_repeat = zip(*spread("Repeats", task, plans, engine, n_jobs), strict=True)
     chosen = pd.DataFrame(choices).rename(columns={"lambda_": "lambda"})[["alpha", "lambda", "cvm", "nzero"]]
