@@ -40,7 +40,8 @@ def expand_terms(pieces: Sequence[str | int], dot: Sequence[int]) -> tuple[list[
 
     Variables go in and come out as numbers; `dot` lists those that "." stands for.
     """
-    spelt = " ".join(f"v{p}" if isinstance(p, int) else "%in%" if p == "in" else p for p in pieces)
+    # In R, a %in% b is the interaction alone.
+    spelt = " ".join(f"v{p}" if isinstance(p, int) else ":" if p == "in" else p for p in pieces)
     parser = DefaultFormulaParser(_BoundedResolver())
     context = {"__formulaic_variables_available__": [f"v{index}" for index in dot]}
     try:
@@ -49,7 +50,7 @@ def expand_terms(pieces: Sequence[str | int], dot: Sequence[int]) -> tuple[list[
         ]
     except InputError:
         raise
-    except (FormulaicError, ValueError, TypeError, RecursionError) as error:
+    except (FormulaicError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise _unreadable(error) from None
     if any(name[0] != "v" for term in terms if term != ["1"] for name in term):
         raise InputError("The formula multiplies a term by a constant. Write arithmetic as I(2 * x).")
@@ -104,5 +105,7 @@ def _power(cross: Callable[[Any, Any], Any], terms: Any, exponent: Any) -> Any:
 
 
 def _unreadable(error: Exception) -> InputError:
-    reason = str(error).partition("\n")[0] if "`v" not in str(error) else "Two terms lack an operator."
+    reason = str(error).partition("\n")[0]
+    if not isinstance(error, FormulaicError) or "`v" in reason:
+        reason = "Check its operators and brackets."
     return InputError(f"The formula can't be read. {reason} Write it as in 'y ~ a + log(b) + a:c'.")

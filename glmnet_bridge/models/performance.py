@@ -1,6 +1,6 @@
 """Scoring a model, or its predictions, on given rows: R's assess, confusion and roc functions."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,15 @@ from glmnet_bridge.core.measures import score
 from glmnet_bridge.data.columns import check_alignment, require, to_numbers, to_pandas
 from glmnet_bridge.data.response import read_response
 from glmnet_bridge.models.fit import Fit
+from glmnet_bridge.models.options import refuse_unknown
 from glmnet_bridge.models.specification import read_weights
+
+
+class _PredictOptions(TypedDict, total=False):
+    s: Any
+    gamma: float
+    newoffset: Any
+    exact: bool
 
 
 class Scored(NamedTuple):
@@ -122,6 +130,9 @@ def pair_up(
     else:
         if family is not None and resolve_family(family).name != fit.family.name:
             raise InputError(f"The model's family is {fit.family}. Leave family out.")
+        refuse_unknown(options, _PredictOptions)
+        if hasattr(model, "best_fit") and options.keys() & {"s", "gamma", "exact"}:
+            raise InputError("A sweep is scored at its selected model. For another, pass sweep.fits[alpha].")
         check_alignment(newx, newy=newy, weights=weights)
         family, predictions = fit.family, model.predict(newx, type="link", **options)
         newy = _in_order(newy, fit)

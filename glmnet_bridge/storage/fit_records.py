@@ -46,7 +46,7 @@ class PathRecord(Record):
     def build(self, outputs: int, width: int, relaxed: Path | None = None) -> Path:
         lambdas = np.array(self.lambdas)
         require((np.diff(lambdas) <= 0).all(), "the lambdas don't fall")
-        require(relaxed is None or len(relaxed.lambdas) <= len(lambdas), "the relaxed path is too long")
+        require(relaxed is None or len(relaxed.lambdas) == len(lambdas), "the relaxed path has other lambdas")
         require(outputs * width * len(lambdas) <= MOST_CELLS, "the path is too large")
         coefs = np.zeros((outputs, 1 + width, len(lambdas)))
         coefs[:, self.used] = floats(self.coefficients, outputs, len(self.used), len(lambdas))

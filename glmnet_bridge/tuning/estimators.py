@@ -1,6 +1,6 @@
 """scikit-learn estimators: thin shells over the alpha sweep."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +15,9 @@ from glmnet_bridge.core.errors import InputError, suggestion
 from glmnet_bridge.core.families.lookup import resolve_family
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.data.columns import check_alignment, require, to_pandas
+from glmnet_bridge.models.cv_plan import read_folds
 from glmnet_bridge.models.options import CVOptions
-from glmnet_bridge.models.specification import specify
+from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, run_sweep
 
 
@@ -72,10 +73,8 @@ class _Glmnet(BaseEstimator):
         spec = specify(X, outcome, family, options)
         if groups is not None and (self.cv is None or foldid is not None):
             raise InputError("groups need a splitter that uses them, such as cv=GroupKFold(5).")
-        if foldid is None and self.cv is not None:
-            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-            options["foldid"] = Folds.from_splits(X.shape[0], list(splitter.split(X, y, groups)))
-        options.setdefault("nfolds", min(10, X.shape[0]))
+        if foldid is None:
+            options["foldid"] = self._random_folds(spec) if self.cv is None else self._split(X, y, groups)
         self.sweep_ = run_sweep(spec, self.alphas, self.rule, options, self.n_jobs)
         self._keep_choice()
         return self
@@ -88,6 +87,28 @@ class _Glmnet(BaseEstimator):
     def _outcome(self, y: Any) -> tuple[Any, Any]:
         """y as the sweep takes it, and its family."""
         raise NotImplementedError
+
+    def _random_folds(self, spec: Specification) -> Folds:
+        """R's folds, unless a class has fewer rows than there are folds: then each class is dealt evenly."""
+        y = spec.problem.y
+        nfolds = min(10, len(y)) if self.nfolds is None else self.nfolds
+        folds = read_folds(len(y), {"nfolds": nfolds, "seed": self.seed})
+        if not is_classifier(self):
+            return folds
+        classes = np.column_stack([1 - y.sum(axis=1), y]).argmax(axis=1)
+        if np.unique(classes, return_counts=True)[1].min() >= len(folds):
+            return folds
+        place = np.lexsort((folds.group, classes)).argsort()
+        return replace(folds, group=place % len(folds))
+
+    def _split(self, X: Any, y: Any, groups: Any) -> Folds:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        folds = Folds.from_splits(X.shape[0], list(splitter.split(X, y, groups)))
+        if folds.test.sum(axis=0).max() > 1:
+            raise InputError(
+                "cv scores a row more than once. Use a splitter such as KFold, or repeated_sweep."
+            )
+        return folds
 
     def _keep_choice(self) -> None:
         best, fit = self.sweep_.best, self.sweep_.best_fit.glmnet_fit
@@ -132,7 +153,8 @@ class GlmnetRegressor(RegressorMixin, _Glmnet):
     Parameters
     ----------
     family : any family of amounts or counts, or "mgaussian" for several outcomes
-    nfolds, seed : R's random folds; by default 10, or one for each row if there are fewer
+    nfolds, seed : R's random folds; by default 10, or one for each row if there are fewer.
+        They are stratified only if a class has fewer rows than there are folds.
     cv : a scikit-learn splitter, or (train, test) pairs, in place of those folds
     offset_column : the column of a frame X that holds the offset, such as log exposure
 
