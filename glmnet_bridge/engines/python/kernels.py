@@ -30,6 +30,8 @@ NO_LIMIT = 2**62
 
 # Relative size of rounding error in a gradient or a pivot.
 _ROUNDING = 1e-11
+# Where a pivot vanishes, this multiple of the rounding error stands in for it.
+_STAND_IN_PIVOT = 1e4
 _TINY = 1e-300
 _MOST_STEPS = 60
 _MOST_ANCHORS_PER_POINT = 5000
@@ -470,7 +472,7 @@ def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int
             scale = 1 / np.sqrt(pivot + floor) if pivot > floor else 0.0
             for t in range(len(entries)):
                 entries[t] *= scale
-        factor[place, place] = np.sqrt(max(pivot, 0.0) + floor)
+        factor[place, place] = np.sqrt(pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
     return True
 
 
@@ -741,6 +743,10 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
             product[t] += work.ridge[t] * search[t]
             curvature += product[t] * search[t]
             plain_curvature += work.diagonal[t] * search[t] * search[t]
+        is_flat = curvature < _ROUNDING * plain_curvature
+        if is_flat and energy * energy < _ROUNDING**2 * state["half_null_deviance"] * plain_curvature:
+            # The optimum is not unique, and the slope along the optima is rounding error.
+            return count
         length = energy / max(curvature, _ROUNDING * plain_curvature)
         _add(step, length, search)
         _add(work.step_image, length, work.image)
@@ -1077,3 +1083,38 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> N
         spent += state["work"]
         if spent > rules.patience:
             return
+
+
+@njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+def sparse_product(
+    starts: Array, rows: Array, values: Array, vectors: Array, out: Array, transposed: bool
+) -> None:
+    """Put Z or Zᵀ times each of `vectors` into the zeros `out`. Four vectors share each reading of Z."""
+    for first in range(0, len(vectors), 4):
+        # Missing vectors repeat the last one, and write the same results again.
+        ia, ib = first, min(first + 1, len(vectors) - 1)
+        ic, id_ = min(first + 2, len(vectors) - 1), min(first + 3, len(vectors) - 1)
+        a, b, c, d = vectors[ia], vectors[ib], vectors[ic], vectors[id_]
+        out_a, out_b, out_c, out_d = out[ia], out[ib], out[ic], out[id_]
+        for j in range(len(starts) - 1):
+            if transposed:
+                sa = sb = sc = sd = 0.0
+                for t in range(starts[j], starts[j + 1]):
+                    i, value = rows[t], values[t]
+                    sa, sb, sc, sd = (
+                        sa + value * a[i],
+                        sb + value * b[i],
+                        sc + value * c[i],
+                        sd + value * d[i],
+                    )
+                out_a[j], out_b[j], out_c[j], out_d[j] = sa, sb, sc, sd
+            elif a[j] != 0 or b[j] != 0 or c[j] != 0 or d[j] != 0:
+                sa, sb, sc, sd = a[j], b[j], c[j], d[j]
+                for t in range(starts[j], starts[j + 1]):
+                    i, value = rows[t], values[t]
+                    out_a[i], out_b[i], out_c[i], out_d[i] = (
+                        out_a[i] + value * sa,
+                        out_b[i] + value * sb,
+                        out_c[i] + value * sc,
+                        out_d[i] + value * sd,
+                    )

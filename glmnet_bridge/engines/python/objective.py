@@ -19,10 +19,8 @@ class Objective(Protocol):
     centre: Floats
     #: `kernels.EXACT`, `NEWTON` or `APPROXIMATE`
     model: int
-
-    @property
-    def lengths(self) -> Floats:
-        """(P,): the Euclidean length of each column of Z, where the solver reads the rows; else zeros."""
+    #: (P,): the Euclidean length of each column of Z, where the solver reads the rows; else zeros
+    lengths: Floats
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
@@ -43,7 +41,14 @@ def gram_curvature(grams: Floats, lanes: int, columns: int) -> kernels.Curvature
     return kernels.Curvature(kernels.GRAM, columns, grams, np.empty((lanes, 1, 0)), *no_index, np.empty(0))
 
 
-class LeastSquares:
+def starting_curvature(objective: Objective, coefs: Floats, sets: Ints) -> tuple[kernels.Curvature, Ints]:
+    """A Gram matrix for each lane. The lanes all start near the null model, so the first stands for all."""
+    distinct, places = np.unique(sets, return_inverse=True)
+    grams = objective.gram(coefs[0], distinct)[places]
+    return gram_curvature(grams, len(sets), coefs.shape[-1]), np.arange(len(sets))
+
+
+class LeastSquares(Objective):
     """½ Σ u ‖y − η‖², from each training set's moments of [x, y − offset]."""
 
     model = kernels.EXACT

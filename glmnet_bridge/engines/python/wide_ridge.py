@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmnet_bridge.core.arrays import Floats, Matrix, is_sparse, row_blocks
+from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.engines.python.descent import Descent, Lanes, Sets
+from glmnet_bridge.engines.python.matrices import DenseZ
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
 
 _MOST_ROWS = 4000
@@ -19,7 +20,9 @@ _MOST_ROWS = 4000
 def suits_rotation(rows: Rows, sets: Sets) -> bool:
     n, penalised = len(rows.y), sets.used & (sets.l2 > 0)
     unlimited = np.isinf(sets.lower[:, 0][penalised]).all() and np.isinf(sets.upper[:, 0][penalised]).all()
-    return bool(unlimited and n <= _MOST_ROWS and penalised.sum(axis=1).min() > 2 * n and n * n < rows.z.size)
+    return bool(
+        unlimited and n <= _MOST_ROWS and penalised.sum(axis=1).min() > 2 * n and n * n < rows.z.values.size
+    )
 
 
 def descend_rotated(
@@ -35,8 +38,7 @@ def descend_rotated(
     kept = np.union1d(0, np.flatnonzero(used & ~penalised))
     train = np.flatnonzero(sets.members[0][rows.group])
     scale = np.where(penalised, 1 / np.sqrt(np.where(penalised, sets.l2[0], 1)), 0)
-    plain = rows.z[:, kept][train].toarray() if is_sparse(rows.z) else rows.z[:, kept][train]
-    kernel = _kernel(rows.z, scale)[np.ix_(train, train)]
+    kernel = rows.z.row_products(scale)[np.ix_(train, train)]
     values, vectors = np.linalg.eigh(kernel)
     real = values > 1e-13 * values[-1]
     roots, vectors = np.sqrt(values[real]), vectors[:, real]
@@ -48,7 +50,7 @@ def descend_rotated(
 
     rotated_rows = replace(
         rows,
-        z=np.asfortranarray(np.hstack([plain, vectors * roots])),
+        z=DenseZ(np.asfortranarray(np.hstack([rows.z.columns(kept).T[train], vectors * roots]))),
         y=rows.y[train],
         offset=None if rows.offset is None else rows.offset[:, train],
         weights=rows.weights[train],
@@ -62,23 +64,11 @@ def descend_rotated(
     solved = descend(RowObjective(rotated_rows, sets.members, total), rotated_sets, lane)
     rotated = np.zeros((*solved.last.shape[1:], len(lambdas)))
     rotated[:, solved.columns[0]] = solved.coefs[0]
-    duals = np.zeros((len(rotated), len(rows.y), len(lambdas)))
-    duals[:, train] = (vectors / roots) @ rotated[:, len(kept) :]
-    coefs = np.stack([rows.z.T @ dual for dual in duals]) if is_sparse(rows.z) else rows.z.T @ duals
+    duals = np.zeros((len(rows.y), len(rotated), len(lambdas)))
+    duals[train] = np.tensordot(vectors / roots, rotated[:, len(kept) :], (1, 1))
+    coefs = (rows.z.values.T @ duals.reshape(len(duals), -1)).reshape(-1, *duals.shape[1:]).swapaxes(0, 1)
     coefs *= np.square(scale)[:, None]
     coefs[:, kept] = rotated[:, : len(kept)]
     return solved._replace(
         coefs=coefs[None], columns=np.arange(len(scale))[None], widths=np.array([len(scale)])
     )
-
-
-def _kernel(z: Matrix, scale: Floats) -> Floats:
-    """Z̃·Z̃ᵀ."""
-    if is_sparse(z):
-        scaled = z.multiply(scale).tocsr()
-        return (scaled @ scaled.T).toarray()
-    kernel = np.zeros((len(z), len(z)))
-    for block in row_blocks(len(scale), 1, max(len(z), 512)):
-        scaled = z[:, block] * scale[block]
-        kernel += scaled @ scaled.T
-    return kernel
