@@ -131,11 +131,8 @@ def _select(
         train = plan.folds.train_rows(fold)
         problem = prepared_on(spec, train).rows(train).with_settings(lambdas=lambdas, relax=False)
         slopes = engine.fit_paths(problem, [sweep.best.alpha])[0].coefs[:, 1:, -1]
-        encoder, signs = (
-            encoder_on(train),
-            ((slopes > 0).any(axis=0).tolist(), (slopes < 0).any(axis=0).tolist()),
-        )
-        columns = zip(encoder.names, encoder.sources, *signs, strict=True)
+        encoder, high, low = encoder_on(train), slopes.max(axis=0), slopes.min(axis=0)
+        columns = zip(encoder.names, encoder.sources, high > 0, low < 0, strict=True)
         fits.append([_Used(*column) for column in columns if any(column[2:])])
     return sweep.best, fits
 
