@@ -71,8 +71,6 @@ def read_cells(path: Path, layout: Layout) -> Cells:
 
 
 def _read_text(path: Path, layout: Layout) -> Cells:
-    import clevercsv
-
     text = _decode(path.read_bytes(), layout.encoding)
     hint = re.match(r"sep=(.)\s*\n", text)
     lines = io.StringIO(text, newline=None)
@@ -81,9 +79,7 @@ def _read_text(path: Path, layout: Layout) -> Cells:
     top = list(islice(lines, _TOP_ROWS))
     sample = "".join(top)[:_SAMPLE_CHARACTERS]
     delimiter = (layout.delimiter or (hint[1] if hint else "")).replace("\\t", "\t")
-    if not delimiter:
-        dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
-        delimiter = dialect.delimiter if dialect and dialect.delimiter else ","
+    delimiter = delimiter or _detect_delimiter(sample)
     if len(delimiter) != 1:
         raise InputError(f"The delimiter must be one character; got {delimiter!r}.")
     reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
@@ -95,10 +91,12 @@ def _read_text(path: Path, layout: Layout) -> Cells:
     lines.seek(start + sum(map(len, top[: ends[header + 1]])))
     # R's write.csv quotes every name and label, so there a bare NA is never a label.
     quoted = top[ends[header]].count('"') >= 2 * len(rows[header])
-    body = (
-        _without_padding(lines, delimiter) if re.search(rf'{re.escape(delimiter)} +"[^",]', sample) else lines
-    )
-    columns = _split(body.read(), delimiter, len(names), quoted, above + ends[header + 1])
+    mark, above = re.escape(delimiter), above + ends[header + 1]
+    is_padded = delimiter != " " and re.search(rf'(^|{mark}) +"[^"{mark}\n]', sample, re.MULTILINE)
+    body = (_without_padding(lines, delimiter) if is_padded else lines).read()
+    columns = _split(body, delimiter, len(names), quoted, above)
+    if len(columns[0]) < body.count("\n"):
+        _check_quotes(body, delimiter, above)
     return _tidy(names, columns)._replace(marks_missing=quoted, delimiter=delimiter)
 
 
@@ -117,6 +115,13 @@ def _decode(raw: bytes, encoding: str | None) -> str:
         ) from None
 
 
+def _detect_delimiter(sample: str) -> str:
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
 def _without_padding(lines: io.StringIO, delimiter: str) -> io.StringIO:
     """Arrow takes a quote after a space for text; the standard library need not."""
     tight = io.StringIO()
@@ -127,13 +132,25 @@ def _without_padding(lines: io.StringIO, delimiter: str) -> io.StringIO:
     return tight
 
 
+def _check_quotes(body: str, delimiter: str, lines_above: int) -> None:
+    """A quote that is never closed would swallow the lines after it, and Arrow does not object."""
+    reader, line = csv.reader(io.StringIO(body), delimiter=delimiter, strict=True), 0
+    try:
+        for _ in reader:
+            line = reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"Line {lines_above + line + 1:,} has a stray quote. Close it or delete it."
+        ) from None
+
+
 def _split(body: str, delimiter: str, width: int, bare_na_is_missing: bool, lines_above: int) -> list[Any]:
     from pyarrow import csv as arrow_csv
 
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        if row.text.replace(delimiter, "").strip():
+        if row.text.strip(f'{delimiter}" \t'):
             ragged.append(row)
         return "error" if ragged else "skip"
 
@@ -182,7 +199,8 @@ def _find_header(rows: list[list[str]], layout: Layout) -> tuple[int, list[str]]
         has_gaps = (
             sum(named) > len(used) / 2 and _has_number(below) and all(below[1:]) and len(below) == width
         )
-        if layout.skip is not None or all(named[1:] or named) or has_gaps:
+        is_full = all(named[1:]) if len(used) > 1 else all(named) and any(below)
+        if layout.skip is not None or is_full or has_gaps:
             return index, names
     return filled[0], rows[filled[0]]
 
@@ -224,7 +242,7 @@ def _read_workbook(path: Path, layout: Layout) -> Cells:
                 f"There is no sheet {layout.sheet!r}. {suggestion(layout.sheet, book.sheet_names)}"
             )
         names = [layout.sheet] if layout.sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     tables = [name for name, sheet in sheets.items() if sheet.width > 1 and sheet.height > 1]
     if len(tables) > 1:
         raise InputError(f"The sheets {listing(tables)} each hold a table. Choose with --sheet (sheet=).")

@@ -146,8 +146,8 @@ def _look_like_numbers(distinct: Any, decimal: str) -> bool:
     if not many and pc.any(matches(distinct, r"0\d+")).as_py():
         return False
     # "36 months" and "60 months" are labels, but hundreds of such values are a measurement.
-    unit = r"(\s*\pL{1,3}|\s+[\pL/²³]+|\s*[%°]\pL?)?" if many else ""
-    amount = rf"[-+−(]?\s*(\p{{Sc}}|[A-Z]{{3}} )?\s*[-−]?[\p{{Nd}}.,'\pZ]*\p{{Nd}}\s*\p{{Sc}}?{unit}[-)]?"
+    unit = r"(\s*\pL{1,3}|\s+[\pL/²³]+|\s*°\pL?)?" if many else ""
+    amount = rf"[-+−(]?\s*(\p{{Sc}}|[A-Z]{{3}} )?\s*[-−]?[\p{{Nd}}.,'\pZ]*\p{{Nd}}\s*[\p{{Sc}}%]?{unit}[-)]?"
     return 2 * pc.sum(pc.or_(matches(distinct, amount), is_number(distinct, decimal))).as_py() > len(distinct)
 
 
