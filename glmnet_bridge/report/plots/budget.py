@@ -5,6 +5,7 @@ import pandas as pd
 import plotnine as p9
 
 from glmnet_bridge.core.arrays import Floats, is_sparse
+from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.report.plots import style
@@ -36,9 +37,14 @@ def plot_budget(fit: BudgetFit, *others: BudgetFit) -> p9.ggplot:
         + p9.geom_point(p9.aes(shape="part"), points, size=3, fill="black")
         + p9.scale_shape_manual(values=["o", "+"])
         + p9.coord_fixed()
-        + p9.labs(title="The budget's region, and contours of equal RSS", x=first, y=second)
+        + p9.labs(
+            title="The budget's region, and contours of equal RSS",
+            subtitle="The fit lies where the two meet",
+            x=first,
+            y=second,
+        )
         + style.panels("panel", 1 + len(others))
-        + p9.theme(figure_size=(7.5, 5.2))
+        + p9.theme(figure_size=(7.5, 4.8))
     )
 
 
@@ -78,7 +84,7 @@ def _shapes(result: BudgetFit) -> pd.DataFrame:
         ("least squares", 0, centre[None]),
         ("fit within the budget", 0, solution[None]),
     ]
-    panel = f"{'Lasso: Σ|β|' if is_lasso else 'Ridge: Σβ²'} ≤ {result.budget:.4g}"
+    panel = f"{'Lasso: Σ|β|' if is_lasso else 'Ridge: Σβ²'} ≤ {shown(result.budget, 4)}"
     return pd.concat(
         pd.DataFrame(points, columns=["first", "second"]).assign(part=name, level=level, panel=panel)
         for name, level, points in parts

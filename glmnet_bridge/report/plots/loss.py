@@ -49,10 +49,10 @@ def plot_loss(result: CVFit | Sweep) -> p9.ggplot:
         + _lines(bool(sweep.best_fit.relaxed))
         + p9.geom_point(data=winner, color=style.RED, size=3)
         + p9.geom_text(p9.aes(label="nzero"), counts, size=8, color=style.GREY)
-        + p9.scale_x_log10(labels=style.number_labels, expand=(0.07, 0))
+        + p9.scale_x_log10(labels=style.lambda_labels, expand=(0.07, 0))
         + p9.scale_y_continuous(labels=style.number_labels)
         + p9.scale_linetype_manual(values=["solid", "dashed"])
-        + _words(sweep, best)
+        + _words(sweep, best, sweep is result)
         + style.panels("panel", len(fits), "free_x")
     )
 
@@ -72,7 +72,7 @@ def _located(fit: CVFit, lambdas: Any, **columns: Any) -> pd.DataFrame:
 def _curves(fit: CVFit) -> pd.DataFrame:
     frames = [
         _located(fit, fit.lambdas, cvm=curve.cvm, cvlo=curve.cvm - curve.cvsd, cvup=curve.cvm + curve.cvsd)
-        .assign(gamma=f"gamma {gamma:g}", banded=gamma == fit.gamma_min)
+        .assign(gamma=f"γ {gamma:g}", banded=gamma == fit.gamma_min)
         .loc[np.isfinite(curve.cvm + curve.cvsd)]
         for gamma, curve in (fit.relaxed or {1.0: fit.curve}).items()
     ]
@@ -105,15 +105,18 @@ def _lines(relaxed: bool) -> list[Any]:
     return [p9.geom_line(p9.aes(color="gamma"), size=0.7), p9.scale_color_cmap_d("viridis_r")]
 
 
-def _words(sweep: Sweep, best: Choice) -> p9.labs:
+def _words(sweep: Sweep, best: Choice, selects: bool) -> p9.labs:
     fit, measure = sweep.best_fit, LABELS[sweep.type_measure]
     gamma = f", gamma {best.gamma:g}" if fit.relaxed else ""
-    caption = "Band: one standard error. Along the top: non-zero coefficients. Point: the selected model."
+    name, point = style.alpha_name(best.alpha), "the selected model" if selects else "the best value"
+    # A single fit selects nothing: its caller chooses between the two lambdas.
+    choices = f"{name.capitalize()}: lambda.min = {fit.lambda_min:.5g}, lambda.1se = {fit.lambda_1se:.5g}"
+    rule = f"rule {sweep.rule!r}; " if selects else ""
     return p9.labs(
-        title=f"Selected: {style.alpha_name(best.alpha)}, λ = {best.lambda_:.5g}{gamma}",
+        title=f"Selected: {name}, λ = {best.lambda_:.5g}{gamma}" if selects else choices,
         subtitle=f"{measure} {shown(best.cvm, 6)} by {len(fit.plan.folds)}-fold cross-validation; "
-        f"{best.nzero:,} non-zero; rule {sweep.rule!r}; engine {sweep.engine}",
+        f"{best.nzero:,} non-zero; {rule}engine {sweep.engine}",
         x="λ (log scale)" + ("" if fit.lambdas.all() else "; the leftmost point is λ = 0"),
         y=f"{measure} (CV)",
-        caption=caption,
+        caption=f"Band: one standard error. Along the top: non-zero coefficients. Point: {point}.",
     )

@@ -1,6 +1,6 @@
 """Coefficients along the path."""
 
-from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from glmnet_bridge.report.plots import style
 from glmnet_bridge.tuning.sweep import Sweep
 
 _AXES = {
-    "lambda": "λ (log scale, falling)",
+    "lambda": "λ (log scale)",
     "norm": "L1 norm of the coefficients",
     "dev": "Share of training deviance explained",
 }
@@ -30,7 +30,7 @@ def plot_path(fit: Fit | CVFit | Sweep, xvar: str = "lambda", labels: int = 7) -
 
     Parameters
     ----------
-    fit : for a cross-validated fit, both choices of lambda are marked; for a sweep, its winning alpha is drawn
+    fit : a cross-validated fit gets both choices of lambda marked; a sweep shows its winning alpha
     xvar : "lambda", "norm" or "dev", as in R
     labels : how many of the largest coefficients to colour and name
     """
@@ -41,6 +41,8 @@ def plot_path(fit: Fit | CVFit | Sweep, xvar: str = "lambda", labels: int = 7) -
     path = tuned.glmnet_fit if isinstance(tuned, CVFit) else tuned
     x, outputs = _positions(path, xvar), min(len(path.path.coefs), _MOST_PANELS)
     lines = pd.concat([_lines(path, output, x, labels) for output in range(outputs)], ignore_index=True)
+    colours = dict(zip(lines["predictor"][lines["named"]].unique(), cycle(style.PALETTE)))
+    lines["colour"] = lines["predictor"].map(colours).where(lines["named"], style.PALE)
     lines["panel"] = style.in_order(lines["panel"])
     plot = p9.ggplot(lines, p9.aes("x", "coefficient")) + p9.geom_hline(
         yintercept=0, color=style.GREY, size=0.3
@@ -56,7 +58,7 @@ def plot_path(fit: Fit | CVFit | Sweep, xvar: str = "lambda", labels: int = 7) -
             plot += draw(p9.aes(group="predictor", color="colour"), part, size=size)
     return (
         plot
-        + _names(lines, x, outputs)
+        + _names(lines, x, outputs, "right" if xvar == "lambda" else "left")
         + p9.scale_color_identity()
         + p9.scale_y_continuous(labels=style.number_labels)
         + _words(path, xvar, outputs)
@@ -76,7 +78,6 @@ def _lines(fit: Fit, output: int, x: Floats, labels: int) -> pd.DataFrame:
     sizes = np.abs(slopes).max(axis=1)
     kept = np.argsort(-sizes, kind="stable")[: np.clip(np.count_nonzero(sizes), 1, _MOST_LINES)]
     named = (np.arange(len(kept)) < labels) & (sizes[kept] > 0)
-    colours = np.where(named, np.resize(style.PALETTE, len(kept)), style.PALE)
     return pd.DataFrame(
         {
             "panel": style.literal(fit.labels[output]) if fit.family.multivariate else "",
@@ -85,13 +86,12 @@ def _lines(fit: Fit, output: int, x: Floats, labels: int) -> pd.DataFrame:
             "x": np.tile(x, len(kept)),
             "coefficient": slopes[kept].ravel(),
             "named": np.repeat(named, len(x)),
-            "colour": np.repeat(colours, len(x)),
         }
     )
 
 
-def _names(lines: pd.DataFrame, x: Floats, outputs: int) -> list[Any]:
-    """Names to the right of the paths' ends, moved apart, each with a line back to its path."""
+def _names(lines: pd.DataFrame, x: Floats, outputs: int, align: str) -> list[Any]:
+    """Names beyond the paths' ends, moved apart, each with a line back to its path."""
     ends = lines[lines["named"]].groupby(["panel", "predictor"], observed=True).tail(1)
     if ends.empty:
         return []
@@ -111,7 +111,7 @@ def _names(lines: pd.DataFrame, x: Floats, outputs: int) -> list[Any]:
         p9.geom_segment(
             p9.aes(xend="start", yend="height", color="colour"), ends, size=0.3, linetype="dotted"
         ),
-        p9.geom_text(p9.aes("start", "height", label="label", color="colour"), ends, ha="left", size=size),
+        p9.geom_text(p9.aes("start", "height", label="label", color="colour"), ends, ha=align, size=size),
         p9.expand_limits(x=x.max() + width * (0.04 + room / (1 - room))),
     ]
 
@@ -133,8 +133,10 @@ def _x_scale(x: Floats, xvar: str) -> p9.scale_x_continuous:
     else:
         values = breaks = np.asarray(breaks_extended(6)((low, high)))
     inside = (breaks >= low - 1e-9) & (breaks <= high + 1e-9)
-    texts: Iterable[str] = style.number_labels(values[inside])
-    return p9.scale_x_continuous(breaks=breaks[inside].tolist(), labels=list(texts), expand=(0.02, 0))
+    texts = (style.lambda_labels if xvar == "lambda" else style.number_labels)(values[inside])
+    # Lambda rises to the right, as in plot_loss, so its paths end on the left.
+    scale = p9.scale_x_reverse if xvar == "lambda" else p9.scale_x_continuous
+    return scale(breaks=breaks[inside].tolist(), labels=texts, expand=(0.02, 0))
 
 
 def _words(fit: Fit, xvar: str, outputs: int) -> p9.labs:

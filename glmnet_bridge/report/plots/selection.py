@@ -30,7 +30,7 @@ def plot_votes(result: RepeatedSweep, top: int = 15) -> p9.ggplot:
         + p9.scale_y_continuous(breaks=range(0, most + 1, most // 8 + 1), expand=(0, 0, 0.08, 0))
         + p9.labs(
             title=f"Selected: {names[0]}",
-            subtitle=f"It won {most} of {result.repeats} repeats; {len(result.votes)} candidate(s) won at least one"
+            subtitle=f"It won {most} of {result.repeats} repeats; different winners: {len(result.votes)}"
             + _only(len(votes), len(result.votes)),
             y="Repeats won",
         )
@@ -50,9 +50,7 @@ def plot_stability(result: Stability, top: int = 25) -> p9.ggplot:
             p9.aes(y="frequency", fill="sign"),
         )
         + p9.scale_fill_manual(values=colours)
-        + p9.scale_y_continuous(
-            limits=(0, 1), labels=lambda shares: [f"{share:.0%}" for share in shares], expand=(0, 0, 0.04, 0)
-        )
+        + p9.scale_y_continuous(limits=(0, 1), labels=style.percent_labels, expand=(0, 0, 0.04, 0))
         + p9.labs(
             title="Selection stability",
             subtitle=f"{result.fits:,} fits of {len(result.table):,} columns"

@@ -33,7 +33,7 @@ def theme(width: float = 7.5, height: float = 4.4) -> p9.theme:
         panel_grid_major=p9.element_line(color="#EBEBEB", size=0.5),
         panel_spacing=0.025,
         plot_title=p9.element_text(size=12, weight="bold", ha="left"),
-        plot_subtitle=p9.element_text(size=9.5, color=GREY, ha="left"),
+        plot_subtitle=p9.element_text(size=9.5, color=GREY, ha="left", margin={"b": 9}),
         plot_caption=p9.element_text(size=8.5, color=GREY, ha="left"),
         plot_title_position="plot",
         plot_caption_position="plot",
@@ -72,6 +72,20 @@ def alpha_name(alpha: float) -> str:
 def number_labels(values: Iterable[float]) -> list[str]:
     return [
         f"{value:,.10g}" if value == 0 or 1e-3 <= abs(value) < 1e7 else f"{value:.3g}" for value in values
+    ]
+
+
+def percent_labels(shares: Iterable[float]) -> list[str]:
+    return [f"{share:.0%}" for share in shares]
+
+
+def lambda_labels(values: Iterable[float]) -> list[str]:
+    """Short enough for a narrow panel: 0.01, 1000, 1e5."""
+    return [
+        f"{value:g}"
+        if 1e-3 <= value < 1e4
+        else np.format_float_scientific(value, 2, trim="-", exp_digits=1).replace("+", "")
+        for value in values
     ]
 
 
