@@ -22,10 +22,15 @@ def split_numbers(ctx: click.Context, param: click.Parameter, text: str | None) 
         raise click.BadParameter(f"{text!r} is not a list of numbers, such as 0,0.5,1.") from None
 
 
-def _check_picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter(f"{path} must end in .png, .svg or .pdf.")
-    return path
+def ending_in(*suffixes: str) -> Callable[..., Path | None]:
+    """A callback that refuses another kind of file name before any work is done."""
+
+    def check(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in suffixes:
+            raise click.BadParameter(f"{path} must end in {' or '.join(suffixes)}.")
+        return path
+
+    return check
 
 
 def grouped(keyword: str, options: dict[str, Callable[[Command], Command]]) -> Callable[[Command], Command]:
@@ -80,7 +85,10 @@ engine_option = click.option(
     help="auto, the default, takes R where it is set up.",
 )
 plot_option = click.option(
-    "--plot", type=FILE, callback=_check_picture, help="Draw the loss curves in this .png, .svg or .pdf file."
+    "--plot",
+    type=FILE,
+    callback=ending_in(".png", ".svg", ".pdf"),
+    help="Draw the loss curves in this .png, .svg or .pdf file.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of text.")
 

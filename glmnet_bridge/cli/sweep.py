@@ -11,6 +11,7 @@ from glmnet_bridge.cli.options import (
     FILE,
     check_outputs,
     echo_json,
+    ending_in,
     engine_option,
     json_option,
     plot_option,
@@ -31,7 +32,9 @@ _MOST_COEFFICIENTS = 30
 @engine_option
 @click.option("--jobs", type=int, help="How many cores to use; -1 for all.")
 @plot_option
-@click.option("--save", type=FILE, help="Save the model here, for `predict`.")
+@click.option(
+    "--save", type=FILE, callback=ending_in(".json"), help="Save the model in this .json file, for `predict`."
+)
 @json_option
 @reading_options
 def sweep(
