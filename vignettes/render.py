@@ -31,7 +31,7 @@ _WIDTH, _DPI, _COLOURS = 110, 100, 128
 
 
 def run_page(page: Path) -> tuple[str, dict[str, ggplot]]:
-    """Run a page's Python blocks in one namespace and an empty folder. Return its new text, and its figures."""
+    """Run a page's Python blocks in one namespace and an empty folder; return its new text and figures."""
     page = page.resolve()
     source, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     figures: dict[str, ggplot] = {}
