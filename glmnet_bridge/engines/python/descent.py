@@ -92,14 +92,18 @@ def descend(
     batch = _allocate(sets, lanes, start, curvature, objective.lengths)
     state, coefs = batch.state, batch.beta.reshape(start.shape)
     by_rows = curvature.storage != kernels.GRAM
-    state["matrix"], state["tolerance"] = places, thresh * 2 * state["half_null_deviance"]
-    state["precision"] = state["tolerance"] * (np.where(lanes.alpha > 0, 2e-3, 2e-4) if by_rows else 2e-5)
-    rules = rules._replace(model=objective.model)
-    refresher = None
-    if objective.model == kernels.APPROXIMATE and not by_rows:
+    state["matrix"], state["guide"] = places, -1
+    _set_tolerances(state, thresh, start[0].size, by_rows)
+    rules, refresher = rules._replace(model=objective.model), None
+    if not by_rows and objective.model == kernels.APPROXIMATE:
         refresher = _Refresher(objective, sets, lanes, curvature.matrix, shares_curvature)
-    status, points = state["status"], state["point"]
-    while len(running := np.flatnonzero(status < kernels.FINISHED)):
+    elif not by_rows and not rules.infinity and lanes.support is None:
+        # With given lambdas, the first set's solutions are good guesses for the others'.
+        guides = np.count_nonzero(lanes.set == 0)
+        state["guide"][guides:] = np.arange(len(state) - guides) % guides
+    status, points, guide = state["status"], state["point"], state["guide"]
+    while (unfinished := status < kernels.FINISHED).any():
+        running = np.flatnonzero(unfinished & ~(unfinished[guide] & (guide >= 0)))
         waiting = np.flatnonzero(status == kernels.NEEDS_GRADIENT)
         if len(waiting):
             weights = [curvature.weights[lane] for lane in waiting] if by_rows else None
@@ -116,6 +120,13 @@ def descend(
     path = batch.path[:, :used].reshape(len(start), -1, outputs, batch.path.shape[-1]).swapaxes(1, 2)
     columns = batch.members[:, :used:outputs]
     return Descent(path, columns, widths, batch.dev_ratio, points, state["passes"], status, coefs)
+
+
+def _set_tolerances(state: np.ndarray, thresh: float, coordinates: int, by_rows: bool) -> None:
+    """R bounds each coordinate's last move by `thresh`. These bounds were tuned to end closer than that does."""
+    scale = thresh * 2 * state["half_null_deviance"]
+    state["tolerance"] = scale * min(1, (coordinates / 40) ** 2)
+    state["precision"] = scale * (np.where(state["alpha"] > 0, 2e-3, 2e-4) if by_rows else 2e-5)
 
 
 class _Refresher:

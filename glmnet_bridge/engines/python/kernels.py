@@ -56,6 +56,7 @@ STATE = np.dtype(
         ("set", "i8"),
         ("matrix", "i8"),  # the lane's place in `Curvature.matrix`
         ("factor", "i8"),  # and in `Batch.factor`
+        ("guide", "i8"),  # a finished lane with the same lambdas and nearly the same data, or −1
         ("point", "i8"),  # solutions recorded
         ("passes", "i8"),
         ("anchors", "i8"),  # exact gradients at this point
@@ -685,6 +686,13 @@ def _choose_preconditioner(
 
 
 @_inner
+def _negligible(state: Any) -> float:
+    """A gain too small to pursue. Small faces are held tighter: that is cheap, and R is accurate there."""
+    size = max(state["face"], 3)
+    return state["precision"] * size * min(1.0, (size / 150) ** 2)
+
+
+@_inner
 def _edge(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> float:
     """The value at which a coordinate that moves in this direction leaves the face."""
     limit = lane.upper[c] if direction > 0 else lane.lower[c]
@@ -695,7 +703,7 @@ def _edge(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> flo
 @_inner
 def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> int:
     """Find Newton's step on the face, and its image. Return the steps taken, negated if that was too few."""
-    face, factored, tolerance = lane.face[:size], state["factored"] >= 0, size * state["precision"]
+    face, factored, tolerance = lane.face[:size], state["factored"] >= 0, _negligible(state)
     residual, search, product = work.residual[:size], work.search[:size], work.product[:size]
     step, scaled = work.step[:size], work.preconditioned[:size]
     _clear(step)
@@ -846,7 +854,7 @@ def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -
     if share < 0:
         return _BLOCKED
     # A grouped step leaves an error of the order of its square.
-    return _UNFINISHED if steps < 0 or (curved and gain > 100 * size * state["precision"]) else _SOLVED
+    return _UNFINISHED if steps < 0 or (curved and gain > 100 * _negligible(state)) else _SOLVED
 
 
 @_outer
@@ -859,7 +867,7 @@ def _minimise(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch,
             gain = _sweep(rules, state, h, lane, work, lengths, full)
             # Among correlated columns, a small move of one may call for a large move of all. So with a
             # factor, which can find that move, a small gain ends the search only if it keeps recurring.
-            small = state["precision"] * max(state["face"], 1)
+            small = _negligible(state)
             idle, state["gain"] = idle + 1 if max(gain, state["gain"]) <= small else 0, 0.0
             careful = state["factored"] >= 0 and not rules.grouped and gain > 0
             if idle > 3 or (outcome == _SOLVED and not careful and gain <= small):
@@ -1008,6 +1016,16 @@ def _extrapolate(
 
 
 @_inner
+def _borrow(state: Any, lane: Lane, work: Scratch, path: Array) -> int:
+    """Guess the guide's solution, and list the moves as `_extrapolate` does."""
+    for place in range(state["members"]):
+        c = lane.members[place]
+        guess = min(max(path[place, state["point"]], lane.lower[c]), lane.upper[c])
+        work.places[place], work.step[place], lane.beta[c] = c, guess - lane.beta[c], guess
+    return state["members"]
+
+
+@_inner
 def _set_lambda(rules: Rules, batch: Batch, index: int, lane: Lane, columns: int) -> None:
     """Set the penalty and the limits for the point to be solved."""
     state, point = batch.state[index], batch.state[index]["point"]
@@ -1026,6 +1044,7 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
     has_gradient = state["status"] == HAS_GRADIENT
     while True:
         _set_lambda(rules, batch, index, lane, h.columns)
+        count = 0
         if has_gradient:
             has_gradient = False
             if state["anchors"] > _MOST_ANCHORS_PER_POINT:
@@ -1037,6 +1056,9 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
             if count and h.storage != GRAM:
                 # Without a Gram matrix, an exact gradient at the guess costs less than a solve.
                 return NEEDS_GRADIENT
+        if not count and state["guide"] >= 0 and batch.state[state["guide"]]["point"] > state["point"]:
+            count = _borrow(state, lane, work, batch.path[state["guide"]])
+        if count:
             _image_of(h, work.places[:count], work.step, work.image, work.eta, work.picks, work.scales)
             _add(lane.pull, 1.0, work.image)
         for c in lane.members[: state["members"] if len(batch.support) else 0]:

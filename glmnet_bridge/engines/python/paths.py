@@ -13,6 +13,7 @@ from glmnet_bridge.core.families.builtin import Gaussian, Multinomial
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.results import Path
 from glmnet_bridge.engines.python import kernels
+from glmnet_bridge.engines.python.class_shift import settle_classes
 from glmnet_bridge.engines.python.descent import Descent, Lanes, Sets, descend
 from glmnet_bridge.engines.python.moments import Moments
 from glmnet_bridge.engines.python.objective import Objective
@@ -226,7 +227,7 @@ class Training:
         problem, coefs = self.problem, solved.coefs
         if isinstance(problem.family, Multinomial):
             for lane in range(len(coefs)):
-                _settle_classes(coefs[lane], solved.columns[lane], sets, lanes, lane, problem.family.grouped)
+                settle_classes(coefs[lane], solved.columns[lane], sets, lanes, lane, problem.family.grouped)
         if problem.settings.intercept:
             coefs[:, :, :1] -= (
                 self.objective.centre[lanes.set[:, None], solved.columns[:, 1:] - 1][:, None, None]
@@ -268,16 +269,3 @@ class Training:
         refits = self._paths(self._descend(self.objective, sets, lanes, self._plain_rules), sets, lanes)
         relaxed = map(Path.with_refits, paths, [refit.whole(sets.l1.shape[1]) for refit in refits], eligible)
         return [[next(relaxed) for _ in row] for row in table]
-
-
-def _settle_classes(coefs: Floats, columns: Ints, sets: Sets, lanes: Lanes, lane: int, grouped: bool) -> None:
-    """Adding one number to a column's classes changes no probability. Where it is free, choose it as R does."""
-    index, alpha = lanes.set[lane], lanes.alpha[lane]
-    moved = np.flatnonzero(coefs.any(axis=(0, 2)))
-    values, unpenalised = coefs[:, moved], sets.l1[index, columns[moved], None] == 0
-    is_free = unpenalised | (lanes.lambdas[lane] == 0) | (alpha == 1 and not grouped)
-    shift = np.where(unpenalised | grouped | (alpha == 0), values.mean(axis=0), np.median(values, axis=0))
-    lowest = values.max(axis=0) - sets.upper[index, 0, columns[moved], None]
-    coefs[:, moved] -= is_free * shift.clip(
-        lowest, values.min(axis=0) - sets.lower[index, 0, columns[moved], None]
-    )
