@@ -169,7 +169,7 @@ def _judge(runs: dict[str, _Run], spec: Specification, statsmodels: bool) -> dic
     faults, remark = [], ""
     if "r" in runs:
         gaps = Gaps.between(ours, runs["r"].fit, problem)
-        row, faults = row | gaps._asdict(), gaps.faults
+        row, faults = row | gaps._asdict(), gaps.faults(problem)
         if gaps.coef_gap > TOLERANCES["coef"]:
             remark = " in objective and predictions; the coefficients are not unique"
     if statsmodels:
@@ -179,5 +179,7 @@ def _judge(runs: dict[str, _Run], spec: Specification, statsmodels: bool) -> dic
         residuals = residual(problem, ours.alpha, run.fit.glmnet_fit.path)
         row |= {f"residual_{name}": np.fmax.reduce(residuals), f"seconds_{name}": run.seconds}
     stalled = "".join(f"; {name} did not converge" for name, run in runs.items() if not run.converged)
+    if faults and any("pmax" in str(warning.message) for run in runs.values() for warning in run.warnings):
+        stalled += "; pmax ended a path, and R also counts predictors that enter only in passing"
     verdict = f"differ in {', '.join(faults)}" if faults else f"agree{remark}"
     return row | {"agree": not faults, "verdict": verdict + stalled}

@@ -1,5 +1,6 @@
 """How far apart two engines' cross-validated fits are, and whether that is close enough."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from glmnet_bridge.tuning.optimality import Terms, objective
 
 #: The largest gaps that count as agreement.
 TOLERANCES = {"grid": 1e-9, "coef": 1e-4, "prediction": 1e-4, "objective": 1e-8, "cvm": 1e-5, "cvsd": 1e-5}
+_ROUGH_GRID = 1e-4
 # The null model predicts one value, so there its size stands in for a range.
 _NOISE = 1e-3
 
@@ -42,7 +44,8 @@ class Gaps(NamedTuple):
             (first.curve, second.curve),
             *zip(first.relaxed.values(), second.relaxed.values(), strict=True),
         ]
-        terms, objectives = Terms.of(problem, alpha), [objective(problem, alpha, path) for path in paths[0]]
+        terms, grid = Terms.of(problem, alpha), theirs.lambdas[:count]
+        objectives = [objective(problem, alpha, replace(path, lambdas=grid)) for path in paths[0]]
         cvm_gap, cvsd_gap = np.max([_curve_gaps(*pair, count) for pair in curves], axis=0).tolist()
         return cls(
             same_length,
@@ -55,13 +58,12 @@ class Gaps(NamedTuple):
             *(_point(first, rule) == _point(second, rule) for rule in RULES),
         )
 
-    @property
-    def faults(self) -> list[str]:
+    def faults(self, problem: Problem) -> list[str]:
         """What differs. Coefficients may, if they reach the same objective: then the optimum is not unique."""
         close = {name: getattr(self, f"{name}_gap") <= limit for name, limit in TOLERANCES.items()}
         passed = {
             "path length": self.same_length,
-            "lambda grid": close["grid"],
+            "lambda grid": close["grid"] or (_has_rough_grid(problem) and self.grid_gap <= _ROUGH_GRID),
             "coefficients": close["coef"] or (close["objective"] and close["prediction"]),
             "predictions": close["prediction"],
             "cvm": close["cvm"],
@@ -76,6 +78,12 @@ def coefficient_gap(first: Floats, second: Floats, terms: Terms) -> float:
     """Between standardised slopes, as a share of the largest."""
     ours, theirs = (coefs[:, 1:] * terms.spread[:, None] for coefs in (first, second))
     return _gap(ours, theirs, max(np.abs(ours).max(), np.abs(theirs).max()))
+
+
+def _has_rough_grid(problem: Problem) -> bool:
+    """The grid starts from the null model, which R fits to a loose, fixed tolerance for a family object."""
+    is_iterative = problem.offset is not None or not problem.penalty.factor.all()
+    return is_iterative and not problem.family.builtin and problem.settings.lambdas is None
 
 
 def _prediction_gap(first: Path, second: Path, problem: Problem) -> float:

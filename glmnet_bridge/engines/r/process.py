@@ -30,7 +30,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 env=runtime.environment(),
-                # R would run an .Rprofile that lies in the user's data folder.
+                # The scripts find each other there, and R runs no .Rprofile from the user's data folder.
                 cwd=functions.parent,
                 # Ctrl-C is the parent's to handle.
                 start_new_session=True,

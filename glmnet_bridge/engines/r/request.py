@@ -70,10 +70,15 @@ def _family_arguments(problem: Problem, glmnet_major: int) -> dict[str, Any]:
         return {"y": _survival_parts(y), "family": "cox", "cox.ties": _ties(family, y, glmnet_major)}
     if isinstance(family, Multinomial):
         kind = "grouped" if family.grouped else "ungrouped"
-        return {"y": y, "family": family.name, "type.multinomial": kind}
+        return {"y": _classes(y), "family": family.name, "type.multinomial": kind}
     if isinstance(family, MultiGaussian):
         return {"y": y, "family": family.name, "standardize.response": family.standardize_response}
-    return {"y": np.hstack([1 - y, y]) if family.has_classes else y[:, 0], "family": family.name}
+    return {"y": _classes(np.hstack([1 - y, y])) if family.has_classes else y[:, 0], "family": family.name}
+
+
+def _classes(shares: Floats) -> np.ndarray:
+    """Codes where each row has one class, because only then does R warn of a rare one."""
+    return shares.argmax(axis=1) if np.count_nonzero(shares) == len(shares) == shares.sum() else shares
 
 
 def _ties(family: Cox, y: Floats, glmnet_major: int) -> str | None:
