@@ -83,7 +83,7 @@ def _cast(text: Any) -> Any:
 
 
 def without_signs(text: Any) -> Any:
-    """Amounts without a currency sign or unit that all share, and with accountants' minus signs made plain."""
+    """Amounts without a currency sign or unit that all share; (5) and 5- become -5."""
     text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")
     signs = pc.replace_substring_regex(text, r"\P{Sc}", "").drop_null().unique().to_pylist()
     if len(set(signs) - {""}) == 1:

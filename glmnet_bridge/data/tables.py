@@ -142,7 +142,7 @@ def _declared_types(
     for name, kind in given.items():
         if isinstance(kind, str):
             checks.one_of(f"The type of {name!r}", kind, KINDS)
-    declared = dict.fromkeys(text, "text") | dict.fromkeys(number, "amount")
+    declared: dict[str, ColumnType] = {**dict.fromkeys(text, "text"), **dict.fromkeys(number, "amount")}
     for name, kind in given.items():
         # Levels say more than "text" does, and "amount" reads more than "number" does.
         if clean_name(name) not in declared or not isinstance(kind, str):

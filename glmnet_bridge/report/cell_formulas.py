@@ -63,7 +63,8 @@ def variable_formula(variable: Variable, cells: Mapping[str, str]) -> str:
     call = variable.expression
     if call.function in ("center", "scale") and len(variable.learned) == 1:
         mean, spread = (*map(float, variable.learned[0]), 1.0)[:2]
-        return f"(({expression_formula(variable.name, call.arguments[0], cells)}-{constant(mean)})/{constant(spread)})"
+        value = expression_formula(variable.name, call.arguments[0], cells)
+        return f"(({value}-{constant(mean)})/{constant(spread)})"
     return expression_formula(variable.name, call, cells)
 
 

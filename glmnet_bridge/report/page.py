@@ -49,7 +49,7 @@ def write_report(study: Study, path: str | os.PathLike[str]) -> None:
         summary=wording.summary(study, assessment),
         cautions=wording.cautions(study, assessment),
         target=_target(study),
-        columns=_titled(study.columns.assign(used=lambda rows: _yes(rows["used"])).drop(columns="role")),
+        columns=_columns(study),
         preparation=_preparation(study),
         row_counts=_titled(study.row_counts),
         split=study.split.describe(),
@@ -100,6 +100,13 @@ def _target(study: Study) -> dict[str, Any]:
         "Start": target.start,
         "Strata": target.strata,
     }
+
+
+def _columns(study: Study) -> pd.DataFrame:
+    """The predictors first, and the columns that share a reason on one row."""
+    table = study.columns.sort_values("used", ascending=False, kind="stable")
+    table = table.groupby(["used", "reason"], sort=False)["column"].agg(list).reset_index()
+    return pd.DataFrame({"Columns": table["column"], "Used": _yes(table["used"]), "Why": table["reason"]})
 
 
 def _preparation(study: Study) -> dict[str, Any]:
@@ -156,8 +163,8 @@ def _coefficients(study: Study, model: StudyModel) -> dict[str, Any]:
             if step.name not in unused
             for row in replacements(step)
         ],
-        "training": f"Training fit: the penalised model explains {explained:.1%} of the deviance of the development "
-        "rows that it was fitted to. That is no estimate of its error on new rows.",
+        "training": f"Training fit: the penalised model explains {explained:.1%} of the deviance of the "
+        "development rows that it was fitted to. That is no estimate of its error on new rows.",
     }
 
 

@@ -9,15 +9,14 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.files import atomic_path
-from glmnet_bridge.data.formula_design import FormulaDesign
 from glmnet_bridge.report.cell_formulas import INVERSE_LINKS, variable_formula
 from glmnet_bridge.report.spreadsheets import write_csv
 from glmnet_bridge.report.terms import (
     JOINT,
-    coded_design,
     coefficient_table,
     level_text,
     model_terms,
+    offset_terms,
     selected_model,
 )
 from glmnet_bridge.report.workbook import write_workbook
@@ -83,7 +82,7 @@ def _check(model: StudyModel) -> None:
     """Refuse a model that a spreadsheet could not follow."""
     if isinstance(getattr(model.fit.encoder, "design", None), Transformed):
         raise InputError("A spreadsheet can't apply a scikit-learn transformer. Score with study.predict.")
-    if model.fit.has_offset and not _offsets(model):
+    if model.fit.has_offset and not offset_terms(model):
         raise InputError(
             "The model's offset was given as numbers, so no column tells a spreadsheet what it is. "
             "Fit with offset() in a formula, or with an exposure in a study."
@@ -91,12 +90,6 @@ def _check(model: StudyModel) -> None:
     for term in model_terms(model):
         for variable in term.variables if term.is_used else ():
             variable_formula(variable, dict.fromkeys(variable.expression.columns, ""))
-
-
-def _offsets(model: StudyModel) -> list[str]:
-    design = coded_design(model)
-    written = design.offsets if isinstance(design, FormulaDesign) else ()
-    return [*written, *([f"log({model.exposure})"] if model.exposure else [])]
 
 
 def replacements(step: Step) -> list[dict[str, Any]]:
@@ -120,7 +113,8 @@ def replacements(step: Step) -> list[dict[str, Any]]:
 def _last_steps(model: StudyModel) -> list[dict[str, Any]]:
     fit = model.fit
     rows = [
-        {"step": "add", "term": text, "coefficient": 1.0, "how": f"Add {text}"} for text in _offsets(model)
+        {"step": "add", "term": text, "coefficient": 1.0, "how": f"Add {text}"}
+        for text in offset_terms(model)
     ]
     formula = INVERSE_LINKS[fit.family.link_name].format("total", "every output's total")
     what = "The relative risk" if not fit.family.has_intercept else "The prediction"

@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\w .']*$)")
 
 
 def write_csv(frame: pd.DataFrame, target: Path | IO[str]) -> None:
-    """Text that a spreadsheet would run gets an apostrophe in front. A file has the mark that Excel needs for UTF-8."""
+    """Text that a spreadsheet would run gets an apostrophe in front. A file gets Excel's UTF-8 mark."""
 
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
@@ -62,6 +62,6 @@ def add_sheet(book: Any, name: str, frame: pd.DataFrame) -> Any:
 def check_size(rows: int, columns: int) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise InputError(
-            f"The sheet would be {rows:,} × {columns:,}, and a workbook holds {MOST_ROWS:,} × {MOST_COLUMNS:,}. "
-            "Write a .csv file."
+            f"The sheet would be {rows:,} × {columns:,}, and a workbook holds "
+            f"{MOST_ROWS:,} × {MOST_COLUMNS:,}. Write a .csv file."
         )

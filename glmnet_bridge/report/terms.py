@@ -53,7 +53,7 @@ def selected_model(result: Any) -> StudyModel:
         return StudyModel(result.best_fit.glmnet_fit, result.best.lambda_, result.best.gamma)
     if not isinstance(result, StudyModel):
         raise InputError(
-            f"A {type(result).__name__} has no selected lambda. Use a study, a sweep or a cross-validated fit."
+            f"A {type(result).__name__} has no selected lambda. Use a study, a sweep or cv_glmnet's result."
         )
     return result
 
@@ -75,6 +75,13 @@ def input_columns(model: StudyModel) -> tuple[Column, ...]:
     return (*columns, Column(str(model.exposure))) if lacks_exposure else columns
 
 
+def offset_terms(model: StudyModel) -> list[str]:
+    """The offsets that the model computes from a row's own columns."""
+    design = coded_design(model)
+    written = design.offsets if isinstance(design, FormulaDesign) else ()
+    return [*written, *([f"log({model.exposure})"] if model.exposure else [])]
+
+
 def model_terms(model: StudyModel) -> list[Term]:
     """The intercept, if there is one, and then the terms in the order of the matrix."""
     coefs = model.fit.coefficients_at(model.lambda_, gamma=model.gamma)[1][..., 0].T
@@ -92,7 +99,7 @@ def model_terms(model: StudyModel) -> list[Term]:
 
 
 def coefficient_table(model: StudyModel) -> pd.DataFrame:
-    """A row for each term, level and output: output, term, level, base, coefficient, and perhaps relativity."""
+    """A row for each output, term and level: whether it is the base, its coefficient and any relativity."""
     fit = model.fit
     outputs = list(map(level_text, fit.labels)) if fit.family.multivariate else [""]
     terms = model_terms(model)

@@ -33,8 +33,9 @@ def summary(study: Study, assessment: Assessment | None) -> list[str]:
     error = math.sqrt(best.cvm) if study.metric == "rmse" else best.cvm
     gamma = f", gamma {best.gamma:g}" if sweep.best_fit.relaxed else ""
     sentences.append(
-        f"The selected model is {kind} (family {fit.family}, alpha {best.alpha:g}, λ {best.lambda_:.5g}{gamma}), "
-        f"fitted to {fit.nobs:,} development rows. It uses {sum(term.is_used for term in terms):,} of "
+        f"The selected model is {kind} (family {fit.family}, alpha {best.alpha:g}, "
+        f"λ {best.lambda_:.5g}{gamma}), fitted to {fit.nobs:,} development rows. "
+        f"It uses {sum(term.is_used for term in terms):,} of "
         f"{len(terms):,} candidate terms. Its cross-validation (CV) {metric_name(study.metric)} is "
         f"{shown(error)}; that figure chose the model, so it is somewhat optimistic."
     )
@@ -45,14 +46,16 @@ def summary(study: Study, assessment: Assessment | None) -> list[str]:
 def _test_result(metric: str, assessment: Assessment) -> str:
     low, high = assessment.intervals[metric]
     interval = f" (95% interval {shown(low)} to {shown(high)})" if math.isfinite(low) else ""
+    ours, theirs = assessment.metrics[metric], assessment.baseline[metric]
     sign = 1 if higher_is_better(metric) else -1
     least, most = sorted(sign * end for end in assessment.difference_intervals[metric])
     verdict = "These rows can't tell the model from the baseline."
     if least > 0 or most < 0:
-        verdict = f"The model is {'better' if least > 0 else 'worse'} than the baseline by more than chance explains."
+        side = "better" if least > 0 else "worse"
+        verdict = f"The model is {side} than the baseline by more than chance explains."
     return (
-        f"On {assessment.rows:,} test rows its test {metric_name(metric)} is {shown(assessment.metrics[metric])}"
-        f"{interval}, against {shown(assessment.baseline[metric])} for the baseline. {verdict}"
+        f"On {assessment.rows:,} test rows its test {metric_name(metric)} is {shown(ours)}{interval}, "
+        f"against {shown(theirs)} for the baseline. {verdict}"
     )
 
 
@@ -65,7 +68,7 @@ def cautions(study: Study, assessment: Assessment | None) -> list[str]:
         sentences.append(f"The audit was waived for {shown(list(study.waivers))}: see section 5.")
     if assessment and not assessment.independent:
         sentences.append(
-            f"The test result is NOT INDEPENDENT: its rows had been used before. Reason given: {assessment.reuse}"
+            f"The test result is NOT INDEPENDENT: its rows had been used. Reason given: {assessment.reuse}"
         )
     if not assessment and study.uses:
         sentences.append("The test rows have been used for another model: see section 10.")
@@ -82,14 +85,14 @@ def rule(study: Study) -> str:
     )
     text += f" (rule “{study.rule}”). Every alpha has the same development rows, folds and loss."
     if study.repeats > 1:
-        text += f" This is done on {study.repeats} shuffles of the folds, and the most frequent winner is selected."
+        text += f" Of {study.repeats} shuffles of the folds, the most frequent winner is selected."
     return f"{text} The rule and the metric were fixed before tuning."
 
 
 def tuning(sweep: Sweep) -> str:
     text = (
-        f"{LABELS[sweep.type_measure]} on held-out development rows, by {len(sweep.best_fit.plan.folds)}-fold "
-        "cross-validation. Each row is an alpha at the λ that the rule gives it; the selected one is bold."
+        f"{LABELS[sweep.type_measure]} on held-out development rows, in {len(sweep.best_fit.plan.folds)} folds. "
+        "Each row is an alpha at the λ that the rule gives it; the selected one is bold."
     )
     return text + (
         " Differences are from the selected model, paired by fold." if "difference" in sweep.table else ""

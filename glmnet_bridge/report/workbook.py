@@ -63,7 +63,12 @@ def write_workbook(
             for row in range(1, len(given) + 1):
                 # With no stored result, every program computes the formula on opening.
                 text = "=" + formula.replace(_ROW, str(row + 1))
-                sheet.write_formula(row, position, text, marked if is_result else None, "")
+                look = marked if is_result else None
+                if "SUMPRODUCT" in text:
+                    # Some programs apply EXACT or EXP to a whole range only in an array formula.
+                    sheet.write_array_formula(row, position, row, position, text, look, "")
+                else:
+                    sheet.write_formula(row, position, text, look, "")
         add_sheet(book, "Table", table)
         if known := [step for step in steps if isinstance(step, Levels)]:
             lists = {step.name: pd.Series(list(map(level_text, step.levels))) for step in known}

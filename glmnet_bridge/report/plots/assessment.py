@@ -16,6 +16,7 @@ from glmnet_bridge.study.assessment import Assessment
 _MOST_POINTS = 2000
 _MOST_PANELS = 12
 _Z = 1.959964
+_COX_CAPTION = "Expected events use the test rows' own baseline hazard."
 
 
 def plot_deciles(assessment: Assessment, bins: int = 10) -> p9.ggplot:
@@ -33,7 +34,8 @@ def plot_deciles(assessment: Assessment, bins: int = 10) -> p9.ggplot:
         + p9.scale_color_manual(values=[style.BLUE, style.RED])
         + p9.scale_x_continuous(breaks=range(1, bins + 1, (bins + 9) // 10))
         + p9.scale_y_continuous(labels=style.number_labels)
-        + p9.labs(x="Group of test rows, from low predictions to high", y=_per_row(assessment, unit))
+        + p9.labs(x="Group of test rows, from low predictions to high", y=unit)
+        + (p9.labs(y="Events per row", caption=_COX_CAPTION) if isinstance(assessment.family, Cox) else None)
         + _frame(assessment, "Actual against expected", groups, "free_y")
     )
 
@@ -42,6 +44,7 @@ def plot_residuals(assessment: Assessment) -> p9.ggplot:
     """Actual less expected against the prediction, with means by decile. For Cox, martingale residuals."""
     points = _each("plot_residuals", assessment, lambda rows: _thinned(rows.sort_values("score")))
     means = _each("plot_residuals", assessment, lambda rows: _binned(rows, 10))
+    is_cox = isinstance(assessment.family, Cox)
     per = "" if assessment.exposure is None else ", per unit of exposure"
     remark = f"; {_MOST_POINTS:,} of the rows are drawn" if assessment.rows > _MOST_POINTS else ""
     return (
@@ -49,10 +52,10 @@ def plot_residuals(assessment: Assessment) -> p9.ggplot:
         + p9.geom_hline(yintercept=0, color=style.GREY, size=0.4)
         + p9.geom_point(color=style.BLUE, alpha=0.35, size=1.2, stroke=0, raster=True)
         + p9.geom_point(data=means, color=style.RED, size=2.5, shape="D")
-        + p9.scale_x_continuous(labels=style.number_labels)
+        + (p9.scale_x_log10 if is_cox else p9.scale_x_continuous)(labels=style.number_labels)
         + p9.scale_y_continuous(labels=style.number_labels)
         + p9.labs(
-            x="Relative risk" if isinstance(assessment.family, Cox) else f"Prediction{per}",
+            x="Relative risk (log scale)" if is_cox else f"Prediction{per}",
             y=f"Actual − expected{per}",
             caption=f"Diamonds: means by decile{remark}.",
         )
@@ -78,7 +81,7 @@ def plot_lift(assessment: Assessment) -> p9.ggplot:
         # The first few rows alone are mostly noise, and would set the scale.
         return _thinned(table[share >= 0.02])
 
-    curve = _each("plot_lift", assessment, lift)
+    curve, whole = _each("plot_lift", assessment, lift), "rows" if assessment.exposure is None else "exposure"
     return (
         p9.ggplot(curve, p9.aes("share", "lift"))
         + p9.geom_hline(yintercept=float(as_ratio), color=style.GREY, linetype="dashed")
@@ -88,7 +91,7 @@ def plot_lift(assessment: Assessment) -> p9.ggplot:
         + p9.scale_x_continuous(limits=(0, 1), labels=style.percent_labels)
         + p9.scale_y_continuous(labels=style.number_labels)
         + p9.labs(
-            x=f"Share of test {'rows' if assessment.exposure is None else 'exposure'}, highest predictions first",
+            x=f"Share of test {whole}, highest predictions first",
             y=f"Mean outcome {'÷' if as_ratio else '−'} overall mean",
         )
         + _frame(assessment, "Cumulative lift", curve, "free_y")
@@ -211,10 +214,6 @@ def _thinned(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.linspace(0, len(table) - 1, min(len(table), _MOST_POINTS)).round().astype(int)]
 
 
-def _per_row(assessment: Assessment, otherwise: str) -> str:
-    return "Events per row, on the test rows' baseline" if isinstance(assessment.family, Cox) else otherwise
-
-
 def _frame(assessment: Assessment, title: str, table: pd.DataFrame, scales: str = "fixed") -> list[Any]:
     """The titles, which say that these are test rows, and the panels."""
     family, labels = assessment.family, assessment.labels
@@ -224,10 +223,10 @@ def _frame(assessment: Assessment, title: str, table: pd.DataFrame, scales: str 
     if family.multivariate and len(labels) > _MOST_PANELS:
         remarks.append(f"the first {_MOST_PANELS} of {len(labels)} outputs")
     if not assessment.independent:
-        remarks.append("NOT INDEPENDENT: these rows had been used before")
+        remarks.append("NOT INDEPENDENT")
     layout = (
         style.panels("panel", table["panel"].nunique(), scales)
         if family.multivariate
-        else [style.theme(6, 4)]
+        else [style.theme(5.2, 3.8)]
     )
     return [p9.labs(title=title, subtitle="; ".join(remarks)), *layout]

@@ -1,10 +1,12 @@
 """Why the lasso selects: the budget's diamond or circle against the contours of the RSS."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from glmnet_bridge.core.arrays import Floats, is_sparse
+from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.problem import Problem
@@ -55,9 +57,9 @@ def _problem(result: BudgetFit) -> Problem:
     return result.fit.training_data("plot_budget").problem
 
 
-def _quadratic(problem: Problem) -> tuple[Floats, Floats, Floats]:
+def _quadratic(problem: Problem) -> tuple[Floats, Any, Floats]:
     """The RSS's curvature and its least point on the penalised scale, and the columns' scales."""
-    x = problem.x.toarray() if is_sparse(problem.x) else problem.x
+    x = problem.x @ np.eye(2)  # dense, even if it was sparse
     y = problem.y if problem.offset is None else problem.y - problem.offset
     columns, shares = np.column_stack([x, y]), problem.weights / problem.weights.sum()
     moments = np.cov(columns.T, aweights=shares, ddof=0)

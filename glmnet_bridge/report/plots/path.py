@@ -44,8 +44,8 @@ def plot_path(fit: Fit | CVFit | Sweep, xvar: str = "lambda", labels: int = 7) -
     colours = dict(zip(lines["predictor"][lines["named"]].unique(), cycle(style.PALETTE)))
     lines["colour"] = lines["predictor"].map(colours).where(lines["named"], style.PALE)
     lines["panel"] = style.in_order(lines["panel"])
-    plot = p9.ggplot(lines, p9.aes("x", "coefficient")) + p9.geom_hline(
-        yintercept=0, color=style.GREY, size=0.3
+    plot = p9.ggplot(lines, p9.aes("x", "coefficient")) + p9.annotate(
+        "segment", x=x.min(), xend=x.max(), y=0, yend=0, color=style.GREY, size=0.3
     )
     if isinstance(tuned, CVFit):
         rules = style.in_order(f"lambda.{rule}" for rule in RULES)

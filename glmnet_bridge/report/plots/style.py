@@ -44,7 +44,7 @@ def theme(width: float = 7.5, height: float = 4.4) -> p9.theme:
     )
 
 
-def panels(by: str, count: int, scales: str = "fixed", across: int = 3) -> list[Any]:
+def panels(by: str, count: int, scales: Any = "fixed", across: int = 3) -> list[Any]:
     """Facets, and the theme at a height that fits them."""
     rows = math.ceil(count / across)
     return [p9.facet_wrap(by, nrow=rows, scales=scales), theme(height=2.2 + 2.2 * rows)]
@@ -59,7 +59,7 @@ def literal(text: object) -> str:
     return line.replace("$", r"\$")
 
 
-def in_order(labels: Iterable[str]) -> pd.Categorical:
+def in_order(labels: Iterable[str]) -> Any:
     """Labels that plotnine keeps in their order of appearance."""
     values = list(labels)
     return pd.Categorical(values, categories=list(dict.fromkeys(values)))
@@ -69,17 +69,17 @@ def alpha_name(alpha: float) -> str:
     return f"alpha {alpha:g}" + {0.0: " (ridge)", 1.0: " (lasso)"}.get(alpha, "")
 
 
-def number_labels(values: Iterable[float]) -> list[str]:
+def number_labels(values: Iterable[Any]) -> list[str]:
     return [
         f"{value:,.10g}" if value == 0 or 1e-3 <= abs(value) < 1e7 else f"{value:.3g}" for value in values
     ]
 
 
-def percent_labels(shares: Iterable[float]) -> list[str]:
+def percent_labels(shares: Iterable[Any]) -> list[str]:
     return [f"{share:.0%}" for share in shares]
 
 
-def lambda_labels(values: Iterable[float]) -> list[str]:
+def lambda_labels(values: Iterable[Any]) -> list[str]:
     """Short enough for a narrow panel: 0.01, 1000, 1e5."""
     return [
         f"{value:g}"
