@@ -51,7 +51,7 @@ def as_messages() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", errors.GlmnetWarning)
-            warnings.showwarning = show  # type: ignore[assignment]
+            warnings.showwarning = show
             yield
     except BrokenPipeError:
         raise  # click ends quietly when a reader such as `head` has had enough.

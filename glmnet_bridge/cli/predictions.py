@@ -14,7 +14,7 @@ from glmnet_bridge.core.errors import InputError, listing, warn
 from glmnet_bridge.core.files import atomic_path
 from glmnet_bridge.data.tables import read_table
 from glmnet_bridge.report.spreadsheets import add_sheet, new_workbook, write_csv
-from glmnet_bridge.report.terms import input_columns, selected_model
+from glmnet_bridge.report.terms import input_columns, offset_terms, selected_model
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.study.preparation import PreparedDesign
 from glmnet_bridge.study.study_file import read_study_file
@@ -45,6 +45,10 @@ def predict_file(
     reading: dict[str, Any],
 ) -> pd.DataFrame:
     """The file's row names and kept columns, followed by the predictions."""
+    if model.fit.has_offset and not (offset or offset_terms(model)):
+        raise InputError("The model was fitted with an offset. Name the column that holds it with --offset.")
+    if offset and offset_terms(model):
+        raise InputError(f"The model computes its own offset, {offset_terms(model)[0]}. Leave out --offset.")
     needed = {column.name: column.levels or "number" for column in input_columns(model)}
     needed |= {offset: "number"} if offset else {}
     types = dict.fromkeys(keep, "text") | needed
