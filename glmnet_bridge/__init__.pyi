@@ -10,6 +10,7 @@ from .core.errors import RWarning as RWarning
 from .core.version import __version__ as __version__
 from .data.make_x import make_x as make_x
 from .data.make_x import na_replace as na_replace
+from .data.partitions import hashed_folds as hashed_folds
 from .data.survival import Surv as Surv
 from .data.tables import read_table as read_table
 from .engines.r.doctor import diagnose as diagnose
