@@ -20,6 +20,10 @@ def is_sparse(x: object) -> bool:
     return hasattr(x, "tocsr")
 
 
+def is_dask(x: object) -> bool:
+    return hasattr(x, "__dask_graph__")
+
+
 def row_blocks(count: int, width: int, cells: int = 1 << 16) -> list[slice]:
     """Cut `count` rows into runs of about `cells` values, which fit in the processor's cache."""
     size = max(cells // max(width, 1), 1)

@@ -25,6 +25,7 @@ class Folds:
     train, test : (folds, groups)
     labels : what the user calls each fold, for messages
     seed : the seed that drew the folds, if one did
+    digest : stands for `hash` where the rows are too many to list, and `group` is empty
     """
 
     group: Ints
@@ -32,6 +33,7 @@ class Folds:
     test: Mask
     labels: tuple[object, ...]
     seed: int | None = None
+    digest: str | None = None
 
     @classmethod
     def from_codes(cls, codes: Ints, labels: Sequence[object] = (), seed: int | None = None) -> "Folds":
@@ -82,6 +84,8 @@ class Folds:
     @cached_property
     def hash(self) -> str:
         """Equal for equal folds, so that results can be shown to be comparable."""
+        if self.digest:
+            return self.digest
         digest = hashlib.sha256(self.foldid.astype("<i4").tobytes())
         if not self.is_partition:
             digest.update(np.packbits(self.train[:, self.group]).tobytes())

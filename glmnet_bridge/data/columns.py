@@ -86,7 +86,7 @@ def levels_and_codes(column: pd.Series) -> tuple[list[Any], Ints]:
         return [plain(level) for level in column.cat.categories], column.cat.codes.to_numpy(np.intp)
     codes, found = pd.factorize(column)
     levels = [plain(level) for level in found]
-    order = sorted(range(len(levels)), key=lambda index: _sort_key(levels[index]))
+    order = sorted(range(len(levels)), key=lambda index: level_order(levels[index]))
     return [levels[index] for index in order], np.append(np.argsort(order), -1).astype(np.intp)[codes]
 
 
@@ -116,5 +116,5 @@ def check_alignment(x: Any, **others: Any) -> None:
                 )
 
 
-def _sort_key(level: Any) -> tuple[bool, Any, str]:
+def level_order(level: Any) -> tuple[bool, Any, str]:
     return (True, level.casefold(), level.swapcase()) if isinstance(level, str) else (False, level, "")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
-from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_sparse
+from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_dask, is_sparse
 from glmnet_bridge.core.errors import InputError, listing, suggestion
 from glmnet_bridge.data.columns import (
     is_categorical,
@@ -138,6 +138,10 @@ class Design:
 def as_table(x: Any) -> Any:
     """x as a pandas frame, a sparse matrix or a two-dimensional array."""
     x = to_pandas(x)
+    if is_dask(x):
+        raise InputError(
+            "Only alpha_sweep and cv_glmnet take Dask data. Call x.compute(), or predict with map_partitions."
+        )
     if isinstance(x, pd.Series):
         return x.to_frame("V1" if x.name is None else x.name)
     if not (isinstance(x, pd.DataFrame | np.ndarray) or is_sparse(x)):

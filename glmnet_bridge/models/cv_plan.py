@@ -11,6 +11,7 @@ from glmnet_bridge.core.errors import InputError, warn
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.measures import resolve_measure
+from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.r_random import resolve_seed
 from glmnet_bridge.core.validation import check_folds
 from glmnet_bridge.data.columns import labelled_rows
@@ -34,8 +35,14 @@ def read_folds(rows: int, options: Mapping[str, Any]) -> Folds:
 
 
 def plan_cv(spec: Specification, options: Mapping[str, Any]) -> CVPlan:
-    problem = spec.problem
-    settings, folds = problem.settings, read_folds(len(problem.y), options)
+    folds = read_folds(len(spec.problem.y), options)
+    check_folds(spec.problem, folds, spec.labels)
+    return read_plan(spec.problem, folds, np.count_nonzero(folds.foldid) / len(folds), options)
+
+
+def read_plan(problem: Problem, folds: Folds, fold_size: float, options: Mapping[str, Any]) -> CVPlan:
+    """`fold_size` is the folds' average number of rows."""
+    settings = problem.settings
     measure = resolve_measure(problem.family, options.get("type_measure"))
     alignment = checks.one_of("alignment", options.get("alignment", "lambda"), ("lambda", "fraction"))
     grouped = checks.flag("grouped", options.get("grouped", True))
@@ -47,9 +54,6 @@ def plan_cv(spec: Specification, options: Mapping[str, Any]) -> CVPlan:
     if gamma is not None and not settings.relax:
         raise InputError("gamma blends a relaxed fit. Add relax=True, or leave gamma out.")
     gammas = sorted(checks.mixing_values("gamma", _DEFAULT_GAMMAS if gamma is None else gamma))
-    check_folds(problem, folds, spec.labels)
-
-    fold_size = np.count_nonzero(folds.foldid) / len(folds)
     if measure == "auc" and fold_size < 10:
         raise InputError(
             f"AUC needs at least 10 rows in a fold, and these folds average {fold_size:.1f}. "

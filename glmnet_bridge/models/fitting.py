@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from glmnet_bridge.core import checks
+from glmnet_bridge.core.arrays import is_dask
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import CVFit
 from glmnet_bridge.models.cv_plan import plan_cv
+from glmnet_bridge.models.dask_sweep import cross_validate_dask
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.models.options import CVOptions, FitOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
@@ -58,6 +60,8 @@ def cv_glmnet(
 ) -> CVFit:
     """Cross-validate a path, as R's `cv.glmnet` does. It takes all of `glmnet`'s arguments, and these.
 
+    x may also be a Dask frame or array, which is read a partition at a time.
+
     Parameters
     ----------
     nfolds : 10 by default
@@ -71,6 +75,8 @@ def cv_glmnet(
     """
     refuse_unknown(options, CVOptions)
     alpha = checks.number("alpha", alpha, 0, 1)
+    if is_dask(x):
+        return cross_validate_dask(x, y, family, [alpha], options)[0]
     spec = specify(x, y, family, options)
     plan = plan_cv(spec, options)
     return cross_validate(spec, [alpha], plan, get_engine(options.get("engine", "auto")))[0]

@@ -97,7 +97,7 @@ def stratum_labels(y: Any) -> tuple[Any, ...]:
     return tuple(labelled_rows("strata", y.strata, len(y))[0]) if stratified else ()
 
 
-def read_weights(weights: Any, response: Response) -> Floats:
+def read_weights(weights: Any, response: Response, may_be_zero: bool = False) -> Floats:
     """The weights of the rows, times their totals if y holds counts."""
     rows = len(response.y)
     values = np.ones((rows, 1)) if weights is None else per_row("weights", weights, rows)
@@ -105,7 +105,7 @@ def read_weights(weights: Any, response: Response) -> Floats:
         raise InputError(f"weights must be one column; got {values.shape[1]}.")
     require(values >= 0, "weights", "zero or positive", weights, values)
     product = values[:, 0] if response.totals is None else values[:, 0] * response.totals
-    if not product.any():
+    if not (may_be_zero or product.any()):
         raise InputError("Every weight is zero. Give some rows a positive weight.")
     return product
 

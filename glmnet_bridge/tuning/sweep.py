@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
-from glmnet_bridge.core.arrays import Ints
+from glmnet_bridge.core.arrays import Ints, is_dask
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import fold_moments
 from glmnet_bridge.core.errors import InputError
@@ -17,6 +17,7 @@ from glmnet_bridge.core.measures import LABELS
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import Choice, CVFit
 from glmnet_bridge.models.cv_plan import plan_cv
+from glmnet_bridge.models.dask_sweep import cross_validate_dask
 from glmnet_bridge.models.fitting import cross_validate
 from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
@@ -190,10 +191,14 @@ def alpha_sweep(
     alphas : from 0 (ridge) to 1 (the lasso)
     rule : the alpha with the best cross-validated measure wins. "min" takes its `lambda_min`, and
         "1se" its `lambda_1se`.
-    n_jobs : how many R workers share the alphas; −1 for one on each core
+    n_jobs : the R engine's workers (by default 1), or the Python engine's threads (by default as many as
+        BLAS uses); −1 for one on each core
     x, y, family, **options : as in `cv_glmnet`
     """
     refuse_unknown(options, CVOptions)
+    if is_dask(x):
+        alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
+        return Sweep({fit.alpha: fit for fit in cross_validate_dask(x, y, family, alphas, options)}, rule)
     return run_sweep(specify(x, y, family, options), alphas, rule, options, n_jobs)
 
 
@@ -203,6 +208,6 @@ def run_sweep(
     """`alpha_sweep` on a problem that is already checked."""
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
     plan = plan_cv(spec, options)
-    engine = get_engine(options.get("engine", "auto"), 1 if n_jobs is None else count_workers(n_jobs))
+    engine = get_engine(options.get("engine", "auto"), n_jobs if n_jobs is None else count_workers(n_jobs))
     fits = cross_validate(spec, alphas, plan, engine)
     return Sweep(dict(zip(alphas, fits, strict=True)), rule)

@@ -1,6 +1,6 @@
 """Weighted means and cross-products by group of rows, which add up to those of any training set."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Moments:
     def variance(self) -> Floats:
         squares = self.scatter if self.scatter.ndim == 2 else np.diagonal(self.scatter, axis1=1, axis2=2)
         return np.maximum(squares, 0) / self.weight[:, None]
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Group by group, the moments of both sets of rows."""
+        both = Moments(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+        return both.merge(np.tile(np.eye(len(self.weight), dtype=bool), 2))
 
     def merge(self, members: Mask) -> "Moments":
         """The moments of unions of groups, given as (unions, G). Nothing is ever subtracted."""

@@ -33,7 +33,7 @@ class Training:
 
     Attributes
     ----------
-    moments : of x, followed by y − offset for least squares, and else by y and the offset
+    moments : as `data.moments_of` makes them
     sizes : the rows in each set
     """
 

@@ -1,0 +1,143 @@
+"""A sweep over rows that come in groups: from their moments to paths and scores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from glmnet_bridge.core.arrays import Floats, Ints, Mask, is_sparse, row_blocks
+from glmnet_bridge.core.crossval import CVPlan, FoldScore, row_scorer, score_fold, summarise
+from glmnet_bridge.core.problem import Problem
+from glmnet_bridge.core.progress import progress
+from glmnet_bridge.core.results import CVResult, Path
+from glmnet_bridge.engines.python.descent import factor_side
+from glmnet_bridge.engines.python.moments import Moments, group_moments, mostly_filled
+from glmnet_bridge.engines.python.objective import LeastSquares, Objective, squared_error_scorer
+from glmnet_bridge.engines.python.paths import Training
+from glmnet_bridge.engines.python.rows import RowObjective, Rows
+from glmnet_bridge.engines.python.threads import in_parallel
+
+# The solver's arrays for one batch of training sets hold about this many numbers at most.
+_BATCH_CELLS = 100_000_000
+#: The most coefficients for which a family other than least squares keeps Gram matrices.
+LARGEST_GRAM = 2000
+_PROGRESS_STEPS = 1000
+
+
+class Data:
+    """A problem's rows, in the groups from which training sets are made.
+
+    The rows are read only by `sizes`, `moments`, `row_objective` and `score_rows`.
+    """
+
+    def __init__(self, problem: Problem, group: Ints, groups: int) -> None:
+        self.problem, self.group, self.groups = problem, group, groups
+        self.width = problem.x.shape[1]
+
+    def fit_paths(self, alphas: Sequence[float]) -> list[Path]:
+        ((paths,),) = self._solve(alphas, np.ones((1, self.groups), dtype=bool))
+        return [path.whole(1 + self.width) for path in paths]
+
+    def cross_validate(self, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
+        full: list[Path] = []
+        scores: list[FoldScore] = []
+        for table in self._solve(alphas, np.vstack([np.ones(self.groups, dtype=bool), plan.folds.train])):
+            full = full or [path.whole(1 + self.width) for path in table.pop(0)]
+            scores += self._score(plan, full, dict(enumerate(table, len(scores))))
+        return summarise(self.problem, plan, full, scores)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.group, minlength=self.groups)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return moments_of(self.problem, self.group, self.groups, self.from_moments)
+
+    def row_objective(self, members: Mask, totals: Floats) -> Objective:
+        return RowObjective(self._rows, members, totals)
+
+    def score_rows(self, plan: CVPlan, full: list[Path], paths: dict[int, list[Path]]) -> list[FoldScore]:
+        """Score each fold's paths by predicting its rows."""
+
+        def score(fold: int) -> FoldScore:
+            return score_fold(plan, full, paths[fold], row_scorer(self.problem, plan, fold))
+
+        return in_parallel(score, list(paths), self.problem.x.size)
+
+    @cached_property
+    def uses_gram(self) -> bool:
+        """Whether a step on P × P matrices is cheaper than one on the rows, once their making is counted."""
+        problem, x, columns = self.problem, self.problem.x, 1 + self.width
+        per_column = x.size / self.width
+        if problem.family.least_squares:
+            fits = self.groups * columns**2 <= max(_BATCH_CELLS, x.size)
+            return fits and columns <= max((6 if is_sparse(x) else 1.5) * per_column, 100)
+        size = columns * problem.outputs
+        fits = size <= LARGEST_GRAM and self.groups * size**2 <= _BATCH_CELLS
+        # Only a Gram matrix holds Cox's whole curvature, so there it pays at any size.
+        pays = x.size * problem.outputs >= 20_000 or not problem.family.separable
+        return fits and pays and per_column >= 10 * columns
+
+    @property
+    def from_moments(self) -> bool:
+        return self.problem.family.least_squares and self.uses_gram
+
+    @cached_property
+    def centre(self) -> Floats:
+        """A typical value of each column, which no single group's outliers can move."""
+        problem = self.problem
+        if problem.family.has_intercept and not problem.settings.intercept:
+            return np.zeros(self.width)
+        means = np.sort(self.moments.mean[self.moments.weight > 0, : self.width], axis=0)
+        return means[len(means) // 2] * (mostly_filled(problem.x) if is_sparse(problem.x) else 1)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows.of(self.problem, self.group, self.centre, self.uses_gram)
+
+    def _solve(self, alphas: Sequence[float], members: Mask) -> Iterator[list[list[Path]]]:
+        """Paths by training set and alpha, in batches that fit in memory."""
+        with progress("Fitting paths", _PROGRESS_STEPS) as report:
+            for batch in row_blocks(len(members), self._cells_per_set(len(alphas)), _BATCH_CELLS):
+                sets = members[batch]
+                moments = self.moments.merge(sets)
+                if self.from_moments:
+                    objective: Objective = LeastSquares(moments, self.width, self.problem.settings.intercept)
+                else:
+                    objective = self.row_objective(sets, moments.weight)
+                training = Training(self.problem, objective, moments, sets, sets @ self.sizes)
+                yield training.solve(alphas, partial(_report_share, report, batch, len(members)))
+
+    def _score(self, plan: CVPlan, full: list[Path], paths: dict[int, list[Path]]) -> list[FoldScore]:
+        if not self.from_moments or plan.measure == "mae" or not plan.grouped or plan.keep:
+            return self.score_rows(plan, full, paths)
+        held_out, root = self.moments.merge(plan.folds.test[list(paths)]), plan.measure == "rmse"
+
+        def score(job: tuple[int, list[Path]]) -> FoldScore:
+            return score_fold(plan, full, job[1], squared_error_scorer(held_out, job[0], self.width, root))
+
+        return in_parallel(score, list(enumerate(paths.values())), 50 * self.width**2)
+
+    def _cells_per_set(self, alphas: int) -> int:
+        settings, outputs, n = self.problem.settings, self.problem.outputs, len(self.group)
+        size = outputs * (1 + self.width)
+        points = settings.nlambda if settings.lambdas is None else len(settings.lambdas)
+        curvature = size**2 if self.uses_gram else n * outputs * (4 + outputs)
+        # Only the corner of a factor that is in use takes up memory.
+        factor = factor_side(size, 0 if self.uses_gram else n * outputs) ** 2 // 4
+        lane = size * (points * (4 if settings.relax else 1) + 25) + curvature + factor
+        return alphas * lane + self.groups * self.width + n
+
+
+def moments_of(problem: Problem, group: Ints, groups: int, cross: bool) -> Moments:
+    """Moments of x, followed by y − offset for least squares, and else by y and the offset."""
+    y, offset = problem.y, problem.offset
+    if offset is not None:
+        y = y - offset if problem.family.least_squares else np.hstack([y, offset])
+    extra = y if problem.family.has_intercept else y[:, :0]
+    return group_moments(problem.x, extra, problem.weights, group, groups, cross)
+
+
+def _report_share(report: Callable[[int], object], batch: slice, sets: int, share: float) -> None:
+    report(int(_PROGRESS_STEPS * (batch.start + share * (batch.stop - batch.start)) / sets))
