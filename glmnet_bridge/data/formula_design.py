@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.core.arrays import Floats, Ints, row_blocks
 from glmnet_bridge.core.errors import InputError, listing, suggestion
 from glmnet_bridge.data.columns import to_numbers, to_pandas
 from glmnet_bridge.data.design import Column, Design, allocate, level_codes
@@ -19,6 +19,7 @@ from glmnet_bridge.data.formula_expressions import Expression
 from glmnet_bridge.data.formula_functions import Memory
 
 MOST_COLUMNS = 100_000
+_BLOCK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Variable:
         cls, name: str, expression: Expression, values: Mapping[str, Any], rows: Ints | None
     ) -> "Variable":
         memory, computed = Memory(rows=rows), expression.column is None
-        value = expression.evaluate(name, values, memory)
+        value = expression.evaluate(name, values, memory, sketch=True)
         if isinstance(value, pd.Series):
             if fault := value.attrs.get("fault"):
                 raise InputError(f"The formula's {name!r} can't be computed: {fault}")
@@ -118,7 +119,9 @@ class FormulaDesign:
         evaluated = [variable.evaluate(values, frame.index) for variable in self.variables]
         with np.errstate(all="ignore"):
             for term, width in zip(self.terms, self._widths, strict=True):
-                self._fill(matrix[:, start : start + width], term, evaluated)
+                for rows in row_blocks(len(frame), width, _BLOCK_CELLS):
+                    parts = [evaluated[part.variable][rows] for part in term]
+                    self._fill(matrix[rows, start : start + width], term, parts)
                 start += width
         return matrix
 
@@ -149,13 +152,16 @@ class FormulaDesign:
         frame = named_columns(x, [column.name for column in columns])
         return frame, column_values(frame, columns)
 
-    def _fill(self, block: Floats, term: Sequence[Part], evaluated: Sequence[Any]) -> None:
+    def _fill(self, block: Floats, term: Sequence[Part], values: Sequence[Any]) -> None:
         """Numbers multiply, and each row's levels say where in `block` the products go."""
+        if len(term) == 1 and values[0].ndim == 2:
+            block[:] = values[0]
+            return
         rows, stride = len(block), 1
         products, places = np.ones((1, 1)), np.zeros(1, dtype=np.intp)
         shift, baseline, missing = np.zeros(rows, dtype=np.intp), np.zeros(rows, bool), np.zeros(rows, bool)
-        for part in term:
-            value, width = evaluated[part.variable], len(self._suffixes(part))
+        for part, value in zip(term, values, strict=True):
+            width = len(self._suffixes(part))
             if value.ndim == 2:
                 products = (value[:, :, None] * products[:, None]).reshape(rows, width * len(places))
                 places = (stride * np.arange(width)[:, None] + places).ravel()
@@ -164,7 +170,7 @@ class FormulaDesign:
                 baseline |= value < part.drops_baseline
                 missing |= value < 0
             stride *= width
-        if all(evaluated[part.variable].ndim == 2 for part in term):
+        if all(value.ndim == 2 for value in values):
             block[:] = products
             return
         products, coded = np.broadcast_to(products, (rows, len(places))), np.flatnonzero(~baseline)
@@ -200,11 +206,13 @@ def named_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
 
 def column_values(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Any]:
     """What expressions work on: floats for numeric columns, and Series for the others."""
-    return {
-        column.name: (
-            to_numbers(f"Column {column.name!r}", frame[column.name])
-            if column.levels is None
-            else frame[column.name]
-        )
-        for column in columns
-    }
+    values: dict[str, Any] = {}
+    for column in columns:
+        series = frame[column.name]
+        if column.levels is not None:
+            values[column.name] = series
+        elif series.dtype == np.float64:
+            values[column.name] = series.to_numpy()
+        else:
+            values[column.name] = to_numbers(f"Column {column.name!r}", series)
+    return values

@@ -73,15 +73,22 @@ class Expression:
         own = () if self.column is None else (self.column,)
         return tuple(dict.fromkeys((*own, *(name for part in parts for name in part.columns))))
 
-    def evaluate(self, label: str, values: Mapping[str, Any], memory: Memory) -> Any:
-        """Floats (n,) or (n, columns), or a Series of labels; `values` holds the columns likewise."""
+    def evaluate(self, label: str, values: Mapping[str, Any], memory: Memory, sketch: bool = False) -> Any:
+        """Floats (n,) or (n, columns), or a Series of labels; `values` holds the columns likewise.
+
+        A `sketch` learns from all rows but may return only the first, which is enough to size a spline.
+        """
         try:
             with np.errstate(all="ignore"):
-                return self._value(values, memory)
+                return self._value(values, memory, sketch)
         except (TypeError, ValueError, IndexError) as error:
             raise InputError(f"The formula's {label!r} can't be computed: {error}") from None
+        except MemoryError:
+            raise InputError(
+                f"The formula's {label!r} does not fit in free memory. Make it smaller."
+            ) from None
 
-    def _value(self, values: Mapping[str, Any], memory: Memory) -> Any:
+    def _value(self, values: Mapping[str, Any], memory: Memory, sketch: bool = False) -> Any:
         if self.function is None:
             return self.constant if self.column is None else values[self.column]
         arguments = [part._value(values, memory) for part in self.arguments]
@@ -93,7 +100,9 @@ class Expression:
             return FUNCTIONS[self.function](*arguments, **keywords)
         if not arguments or numbers(arguments[0]).ndim != 1:
             raise InputError("its first argument must be one numeric column.")
-        return LEARNERS[self.function](memory, *arguments, **keywords)
+        column, *others = arguments
+        learner = LEARNERS[self.function]
+        return learner(memory.watching(column), column[:1] if sketch else column, *others, **keywords)
 
 
 def _as_python(piece: re.Match[str], names: list[str]) -> str:

@@ -24,9 +24,14 @@ class Memory:
         self.learned = list(learned or ())
         self._learning, self._rows, self._calls = learned is None, rows, 0
 
-    def recall(self, x: Floats, learn: Callable[[Floats], Iterable[float]]) -> Floats:
+    def watching(self, column: Floats) -> "Memory":
+        """Name the column that the next call learns from."""
+        self._column = column
+        return self
+
+    def recall(self, learn: Callable[[Floats], Iterable[float]]) -> Floats:
         if self._learning:
-            seen = x if self._rows is None else x[self._rows]
+            seen = self._column if self._rows is None else self._column[self._rows]
             seen = seen[np.isfinite(seen)]
             if len(seen) == 0 or seen.min() == seen.max():
                 raise InputError("it needs a column with at least two different values.")
@@ -90,11 +95,11 @@ def cut(x: Any, breaks: Any, right: bool = True) -> pd.Series:
 
 
 def center(memory: Memory, x: Floats) -> Floats:
-    return x - memory.recall(x, lambda seen: [seen.mean()])
+    return x - memory.recall(lambda seen: [seen.mean()])
 
 
 def scale(memory: Memory, x: Floats) -> Floats:
-    mean, spread = memory.recall(x, lambda seen: [seen.mean(), seen.std(ddof=1)])
+    mean, spread = memory.recall(lambda seen: [seen.mean(), seen.std(ddof=1)])
     return (x - mean) / spread
 
 
@@ -112,7 +117,7 @@ def poly(memory: Memory, x: Floats, degree: int = 1, raw: bool = False) -> Float
         polynomials(seen, degree, _state=state)
         return [*(state["alpha"][k] for k in range(degree)), *(state["norms2"][k] for k in range(degree + 1))]
 
-    learned = memory.recall(x, learn)
+    learned = memory.recall(learn)
     return np.array(polynomials(x, degree, _state={"alpha": learned[:degree], "norms2": learned[degree:]}))
 
 
@@ -121,7 +126,7 @@ def bs(memory: Memory, x: Floats, df: Any = None, knots: Any = None, degree: int
     from formulaic.transforms import basis_spline
 
     degree = checks.whole_number("degree", degree, 1, MOST_DEGREES)
-    low, *inner, high = memory.recall(x, lambda seen: _knots(seen, df, knots, degree))
+    low, *inner, high = memory.recall(lambda seen: _knots(seen, df, knots, degree))
     basis = basis_spline(x, None, inner, degree, False, low, high, "extend", _state={})
     return np.column_stack(list(basis.values()))
 
@@ -130,7 +135,7 @@ def ns(memory: Memory, x: Floats, df: Any = None, knots: Any = None) -> Floats:
     """R's natural spline basis: the cubic B-splines that don't bend at the ends, and go on straight."""
     from scipy.interpolate import BSpline
 
-    knots = memory.recall(x, lambda seen: _knots(seen, df, knots, 1))
+    knots = memory.recall(lambda seen: _knots(seen, df, knots, 1))
     ends = knots[[0, -1]]
     splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 1:], 3)
     straight = np.linalg.qr(splines(ends, nu=2).T, mode="complete").Q[:, 2:]
@@ -143,7 +148,7 @@ def _regression_spline(cyclic: bool) -> Callable[..., Floats]:
         from formulaic.transforms import cyclic_cubic_spline, natural_cubic_spline
 
         spline = cyclic_cubic_spline if cyclic else natural_cubic_spline
-        low, *inner, high = memory.recall(x, lambda seen: _knots(np.unique(seen), df, knots, 2 - cyclic))
+        low, *inner, high = memory.recall(lambda seen: _knots(np.unique(seen), df, knots, 2 - cyclic))
         known = np.isfinite(x)
         columns = spline(np.where(known, x, low), knots=inner, lower_bound=low, upper_bound=high, _state={})
         return np.where(known[:, None], np.column_stack(list(columns.values())), np.nan)

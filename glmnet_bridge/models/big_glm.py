@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from glmnet_bridge.core import checks
-from glmnet_bridge.core.errors import EngineError, InputError, listing
+from glmnet_bridge.core.errors import EngineError, InputError, listing, warn
 from glmnet_bridge.core.results import Path
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.fit import Fit
@@ -39,5 +39,12 @@ def big_glm(
     whole = engine.fit_paths(spec.problem, [1.0])[0]
     if whole.lambdas[-1] > 0:
         raise EngineError("The fit without a penalty did not converge. Raise maxit, or use glmnet.")
+    problem = spec.problem
+    labelled = problem.family.has_classes and np.isin(problem.y, (0, 1)).all()
+    if labelled and whole.dev_ratio[-1] > problem.settings.control.devmax:
+        warn(
+            "The predictors separate the classes, so without a penalty the coefficients have no finite "
+            "optimum, and their size means nothing. Use cv_glmnet."
+        )
     last = Path(whole.lambdas[-1:], whole.coefs[..., -1:], whole.dev_ratio[-1:], whole.nulldev, whole.passes)
     return Fit.of(spec, 1.0, last, engine.info)

@@ -1,5 +1,6 @@
 """What R's glmnet offers around a Cox model: concordance, deviance, gradient and survival curves."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,16 +106,25 @@ def survfit(
     times = np.unique(training.y[:, STOP]) if times is None else to_numbers("times", times).ravel()
     if np.isnan(times).any():
         raise InputError("times has a missing value. Remove it.")
-    likelihood = _cox(ties, "ties").likelihood(training.y)
-    steps = likelihood.hazard_steps(training.eta - average, training.weights)[0]
-    # Steps come by stratum, and within it from the latest event time back.
-    at = training.y[likelihood.sets.events[likelihood.sets.tie_starts]]
-    curves = allocate(len(times), len(eta))
-    for code in np.unique(codes):
-        own = np.flatnonzero(at[:, STRATUM] == code)[::-1]
-        hazard = np.append(0, steps[own].cumsum())[np.searchsorted(at[own, STOP], times, side="right")]
-        curves[:, codes == code] = np.exp(-np.outer(hazard, fit.family.mean(eta[codes == code] - average)))
+    baselines = _baselines(training._replace(family=_cox(ties, "ties"), eta=training.eta - average))
+    curves, risk = allocate(len(times), len(eta)), fit.family.mean(eta - average)
+    for code, rows in pd.Series(codes).groupby(codes).indices.items():
+        event_times, hazard = baselines[code]
+        curves[:, rows] = np.exp(np.outer(hazard[event_times.searchsorted(times, "right")], -risk[rows]))
     return pd.DataFrame(curves, pd.Index(times, name="time"), columns, copy=False)
+
+
+def _baselines(rows: Scored) -> dict[Any, tuple[Floats, Floats]]:
+    """For each stratum's code: its event times, and the cumulative hazard before the first and at each."""
+    likelihood: Any = rows.family.likelihood(rows.y)
+    steps = likelihood.hazard_steps(rows.eta, rows.weights)[0]
+    # Steps come by stratum, and within it from the latest event time back.
+    at = rows.y[likelihood.sets.events[likelihood.sets.tie_starts]]
+    bounds = np.searchsorted(at[:, STRATUM], np.arange(rows.y[:, STRATUM].max() + 2))
+    return {
+        code: (at[low:high, STOP][::-1], np.append(0, steps[low:high][::-1].cumsum()))
+        for code, (low, high) in enumerate(pairwise(bounds))
+    }
 
 
 def _cox(ties: str, name: str) -> Cox:

@@ -123,6 +123,8 @@ def pair_up(
     if newy is None:
         raise InputError("newy is missing. Pass the rows' outcomes as newy=.")
     fit, newy = path_of(model), to_pandas(newy)
+    if fit is None and hasattr(model, "predict"):
+        raise InputError(f"Pass a fit or a sweep, or else this {type(model).__name__}'s link predictions.")
     if fit is None:
         if newx is not None or options.keys() - {"event"}:
             raise InputError(f"{listing(options) or 'newx'} applies to a fitted model, not to predictions.")

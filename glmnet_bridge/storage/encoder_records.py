@@ -6,7 +6,7 @@ from pydantic import Field
 
 from glmnet_bridge.data.design import MOST_CELLS, Column, Design
 from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, offset_expression
-from glmnet_bridge.storage.record import Count, Label, Record, require
+from glmnet_bridge.storage.record import Count, Label, Record, require, require_distinct
 from glmnet_bridge.study.preparation import Fill, Levels, PreparedDesign
 
 
@@ -36,8 +36,10 @@ class DesignRecord(Record):
         return cls.model_validate({"columns": stored, "coding": design.coding})
 
     def build(self) -> Design:
-        columns = self.columns
-        return Design(columns if isinstance(columns, int) else tuple(c.build() for c in columns), self.coding)
+        if isinstance(self.columns, int):
+            return Design(self.columns, self.coding)
+        require_distinct([column.name for column in self.columns], "the columns")
+        return Design(tuple(column.build() for column in self.columns), self.coding)
 
 
 class VariableRecord(Record):
@@ -131,8 +133,8 @@ class LevelsRecord(Record):
         return cls(name=step.name, levels=levels, pooled=pooled, unseen=step.unseen, missing=step.missing)
 
     def build(self) -> Levels:
-        distinct = len(set(self.levels)) == len(self.levels)
-        require(distinct and self.unseen in self.levels, f"the levels of {self.name!r} are inconsistent")
+        require_distinct(self.levels, f"the levels of {self.name!r}")
+        require(self.unseen in self.levels, f"the levels of {self.name!r} are inconsistent")
         return Levels(self.name, tuple(self.levels), tuple(self.pooled), self.unseen, self.missing)
 
 
@@ -150,6 +152,7 @@ class PreparedRecord(Record):
         return cls(steps=steps, design=_coding_record(prepared.design))
 
     def build(self) -> PreparedDesign:
+        require_distinct([step.name for step in self.steps], "the predictors")
         return PreparedDesign(tuple(step.build() for step in self.steps), self.design.build())
 
 

@@ -15,7 +15,18 @@ from glmnet_bridge.models.cv_fit import CVFit
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.models.options import read_family
 from glmnet_bridge.storage.encoder_records import EncoderRecord, encoder_record
-from glmnet_bridge.storage.record import Codes, Count, Label, Record, Scores, Share, floats, require, scores
+from glmnet_bridge.storage.record import (
+    Codes,
+    Count,
+    Label,
+    Record,
+    Scores,
+    Share,
+    floats,
+    if_known,
+    require,
+    scores,
+)
 
 
 class PathRecord(Record):
@@ -54,7 +65,7 @@ class PathRecord(Record):
 
 
 class AlphaRecord(Record):
-    alpha: Share
+    alpha: Share | None
     starts_at_null: bool
     path: PathRecord
     relaxed: PathRecord | None
@@ -62,7 +73,7 @@ class AlphaRecord(Record):
     @classmethod
     def of(cls, fit: Fit) -> Self:
         return cls(
-            alpha=fit.alpha,
+            alpha=if_known(fit.alpha),
             starts_at_null=bool(fit.starts_at_null),
             path=PathRecord.of(fit.path),
             relaxed=PathRecord.of(fit.path.relaxed) if fit.path.relaxed else None,
@@ -116,7 +127,7 @@ class FitsRecord(Record):
             Fit(
                 path=item.path.build(*shape, item.relaxed.build(*shape) if item.relaxed else None),
                 family=family,
-                alpha=item.alpha,
+                alpha=np.nan if item.alpha is None else item.alpha,
                 encoder=encoder,
                 labels=tuple(labels),
                 has_offset=self.has_offset,

@@ -8,7 +8,7 @@ from pydantic import Field
 from glmnet_bridge.models.cv_fit import Choice, CVFit
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.storage.fit_records import FitsRecord, ValidationRecord
-from glmnet_bridge.storage.record import Codes, Count, Record, Share, require
+from glmnet_bridge.storage.record import Codes, Count, Record, Share, if_known, require
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.tuning.candidates import Candidates
 from glmnet_bridge.tuning.repeats import RepeatedSweep
@@ -31,13 +31,13 @@ class FitRecord(Record):
 class PointRecord(Record):
     """A point on a path; `position` counts its lambdas from 0."""
 
-    alpha: Share
+    alpha: Share | None
     position: Count
     gamma: Share
 
     @classmethod
     def of(cls, choice: Choice) -> Self:
-        return cls(alpha=choice.alpha, position=choice.position, gamma=choice.gamma)
+        return cls(alpha=if_known(choice.alpha), position=choice.position, gamma=choice.gamma)
 
     def confirm(self, choice: Choice) -> None:
         """A choice is worked out again from the curves, and must never move."""

@@ -7,6 +7,7 @@ change while old files still load. `of` makes a record from an object, and `buil
 import base64
 import math
 import zlib
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -50,10 +51,19 @@ def scores(values: Floats) -> Any:
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
+def if_known(value: float) -> float | None:
+    """A model that was read from R may not know its alpha."""
+    return None if math.isnan(value) else value
+
+
 def floats(values: Any, *shape: int) -> Floats:
     array = np.array(values, dtype=np.float64)
     require(array.shape == shape, f"an array has shape {array.shape} in place of {shape}")
     return array
+
+
+def require_distinct(items: Sequence[Any], what: str) -> None:
+    require(len(set(items)) == len(items), f"{what} repeat")
 
 
 def require(holds: Any, fault: str) -> None:

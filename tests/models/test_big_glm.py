@@ -33,7 +33,8 @@ def test_sparse_x_with_limits_equals_r(engine, needs_r):
     x, y = simulate("poisson")
     x = x * (x > 0.5)
     expected = run_r(
-        'emit("coef", coef(bigGlm(as.matrix(x), y[[1]], family = "poisson", lower.limits = 0, thresh = 1e-14)))',
+        """fit <- bigGlm(as.matrix(x), y[[1]], family = "poisson", lower.limits = 0, thresh = 1e-14)
+        emit("coef", coef(fit))""",
         x=pd.DataFrame(x),
         y=pd.DataFrame(y),
     )
@@ -44,3 +45,9 @@ def test_sparse_x_with_limits_equals_r(engine, needs_r):
 def test_a_penalty_is_refused():
     with pytest.raises(gb.InputError, match="no penalty"):
         gb.big_glm(*simulate(), lambdas=[1], engine="python")
+
+
+def test_separable_classes_are_said_to_be_so(engine):
+    x = simulate()[0]
+    with pytest.warns(gb.GlmnetWarning, match="separate the classes"):
+        gb.big_glm(x, x[:, 0] > 0, "binomial", engine=engine)

@@ -9,7 +9,7 @@ from tests.datasets import real
 from tests.rscript import run_r
 
 PREDICTORS = ["age", "height", "weight"]
-TIMES = [10, 50, 100, 200, 300]
+TIMES = [1, 5, 10, 20, 30]
 # Each kind of data: whether it has start times, strata, and weights with an offset.
 KINDS = {"plain": (0, 0, 0), "weighted": (0, 0, 1), "strata": (0, 1, 0), "start": (1, 0, 0), "all": (1, 1, 1)}
 
@@ -17,9 +17,11 @@ KINDS = {"plain": (0, 0, 0), "weighted": (0, 0, 1), "strata": (0, 1, 0), "start"
 def cgd():
     frame = real("survival", "cgd")
     rng = np.random.default_rng(0)
-    # Rounding makes heavy ties.
-    stop = np.ceil(frame["tstop"] / 10) * 10
-    return frame.assign(tstop=stop, w=rng.uniform(0.5, 2, len(frame)), o=rng.normal(0, 0.3, len(frame)))
+    # Rounding makes heavy ties. glmnet 4.1 itself mishandles ties at times from 256 on.
+    start, stop = frame["tstart"] / 10, np.ceil(frame["tstop"] / 10)
+    return frame.assign(
+        tstart=start, tstop=stop, w=rng.uniform(0.5, 2, len(frame)), o=rng.normal(0, 0.3, len(frame))
+    )
 
 
 def arguments(kind):
@@ -33,6 +35,7 @@ def from_r(needs_r):
     code = [
         'x <- as.matrix(d[c("age", "height", "weight")]); x <- scale(x, scale = FALSE); eta <- x[, 1] / 20'
     ]
+    code.append("glmnet.control(epsnr = 1e-14, mxitnr = 200)")
     for kind, (start, strata, weighted) in KINDS.items():
         given = "weights = d$w, offset = d$o," if weighted else ""
         new = "newoffset = d$o[i]," * weighted + "newstrata = as.integer(factor(d$sex))[i]," * strata
@@ -47,11 +50,12 @@ def from_r(needs_r):
           key <- function(what) paste(what, "{kind}", ties)
           tied <- if (packageVersion("glmnet") >= "5") list(cox.ties = ties)
           for (std in c(TRUE, FALSE)) {{
-            emit(key(paste("deviance", std)), do.call(coxnet.deviance, c(list(eta, y, weights = w, std.weights = std), tied)))
-            emit(key(paste("gradient", std)), as.vector(do.call(coxgrad, c(list(eta, y, w, std.weights = std), tied))))
+            apply_to <- function(f, ...) as.vector(do.call(f, c(list(eta, y, std.weights = std, ...), tied)))
+            emit(key(paste("deviance", std)), apply_to(coxnet.deviance, weights = w))
+            emit(key(paste("gradient", std)), apply_to(coxgrad, w = w))
           }}
           fit <- glmnet(x, y, "cox", {given} lambda = c(0.05, 0.01), thresh = 1e-14, cox.ties = ties)
-          at_times <- function(curve) as.vector(summary(curve, times = c(10, 50, 100, 200, 300), extend = TRUE)$surv)
+          at_times <- function(curve) as.vector(summary(curve, times = c{tuple(TIMES)}, extend = TRUE)$surv)
           i <- c(1, 6, 12)
           emit(key("curves"), at_times(survfit(fit, s = 0.01, x = x, y = y, {given} {new} newx = x[i, ])))
           emit(key("mean"), at_times(survfit(fit, {given} {mean} s = 0.01, x = x, y = y)))

@@ -43,7 +43,8 @@ def from_r(needs_r):
         x <- as.matrix(x_{name}); y <- drop(as.matrix(y_{name})); o <- drop(as.matrix(o_{name}))
         if ("{name}" == "cox") y <- Surv(y[, 1], y[, 2])
         rows <- function(v, i) if (is.matrix(v)) v[i, ] else v[i]
-        fit <- glmnet(x[a, ], rows(y, a), {family}, offset = rows(o, a), lambda = c(0.1, 0.05, 0.01), thresh = 1e-14)
+        fit <- glmnet(x[a, ], rows(y, a), {family}, offset = rows(o, a),
+                      lambda = c(0.1, 0.05, 0.01), thresh = 1e-14)
         on_test <- function(f, ...) f(fit, x[-a, ], rows(y, -a), newoffset = rows(o, -a), ...)
         scores <- on_test(assess.glmnet, weights = w[[1]])
         for (measure in names(scores)) emit(paste("{name}", measure), as.vector(scores[[measure]]))

@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import glmnet_bridge as gb
 from glmnet_bridge.storage.model_file import VERSION
 from tests.datasets import simulate
+from tests.rscript import run_r
 from tests.storage import sample_models
 from tests.storage.sample_models import NEW_ROWS, SAMPLES
 
@@ -112,6 +113,16 @@ def test_a_transformer_is_refused_by_name_and_nothing_is_lost(path):
     assert [item.read_text() for item in path.parent.glob("*.json")] == ["earlier"]
 
 
+def test_a_model_from_r_that_does_not_know_its_alpha(needs_r, path):
+    rds, (x, y) = path.with_suffix(".rds"), simulate()
+    code = f'mix <- 0.5; saveRDS(cv.glmnet(as.matrix(d[-1]), d[[1]], alpha = mix), "{rds.as_posix()}")'
+    run_r(code, d=pd.DataFrame(np.column_stack([y, x])))
+    model = gb.read_rds(rds)
+    loaded = reloaded(model, path)
+    assert np.isnan(loaded.alpha)
+    assert_array_equal(loaded.predict(x), model.predict(x))
+
+
 def test_no_training_row_is_stored(path):
     x, y = simulate(n=5000)
     cv = gb.cv_glmnet(x, y, nfolds=3, nlambda=5, keep=True, engine="python")
@@ -164,7 +175,7 @@ def test_indenting_a_file_does_no_harm_but_editing_it_is_noticed(path):
     assert gb.load(path).rule == "min"
     document["model"]["fits"]["alphas"][0]["path"]["coefficients"][0][0][0] += 1e-9
     path.write_text(json.dumps(document))
-    with pytest.raises(gb.InputError, match="edited.*checksum"):
+    with pytest.raises(gb.InputError, match=r"edited.*checksum"):
         gb.load(path)
 
 

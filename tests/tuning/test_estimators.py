@@ -17,7 +17,8 @@ from tests.datasets import hitters, simulate
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["GlmnetRegressor", "GlmnetClassifier"])
 def test_scikit_learns_checks_pass(kind, engine):
-    estimator = getattr(gb, kind)(engine=engine)
+    shorter = {"alphas": (0.5,), "nlambda": 20} if engine == "r" else {}
+    estimator = getattr(gb, kind)(engine=engine, **shorter)
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40
     assert {item["check_name"]: item["exception"] for item in results if item["status"] == "failed"} == {}
