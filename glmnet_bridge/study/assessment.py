@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,13 @@ def _resample(outcomes: Outcomes, eta: Floats, name: str, units: Ints, rng: np.r
         means = totals[:, :2] / totals[:, 2:]
         return np.sqrt(means) if name == "rmse" else means
     resamples = int(np.clip(_RANKED_ROWS // len(y), _FEWEST_RESAMPLES, RESAMPLES))
-    return np.array([measures.score(family, name, y, eta, weights * draw()[units]) for _ in range(resamples)])
+    draws = (weights * draw()[units] for _ in range(resamples))
+    if name != "deviance":
+        return np.array([measures.score(family, name, y, eta, drawn) for drawn in draws])
+    # A row drawn twice is no tie, so Cox's saturated term stays that of the real rows.
+    likelihood = family.likelihood(y)
+    losses = np.array([likelihood.loss_and_gradient(eta, w)[0] / w.sum() for w in chain([weights], draws)])
+    return measures.score(family, name, y, eta, weights) + 2 * (losses[1:] - losses[0])
 
 
 def _interval(values: Floats) -> Interval:

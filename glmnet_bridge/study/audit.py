@@ -12,7 +12,7 @@ from glmnet_bridge.study.findings import BLOCK, WARN, Audit, Finding
 from glmnet_bridge.study.identities import identities
 from glmnet_bridge.study.overlap import Overlap, duplicate_rows, structural_overlaps
 from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import Signal, outcome_signals
+from glmnet_bridge.study.signals import Signal, correlation, outcome_signals, ranks
 from glmnet_bridge.study.strength import strong_predictors
 
 
@@ -49,12 +49,18 @@ class Auditor:
     @cached_property
     def _exact(self) -> list[Finding]:
         data = self._data
-        leaks = [leak for feature in self._suspects([]) if (leak := exact_leak(feature, self._signals))]
+        leaks = [
+            leak
+            for feature in data.predictors.features
+            if (leak := exact_leak(feature, self._signals)) and not self._restates_exposure(feature)
+        ]
         return [
             *layout_checks.timing(data.frame, data.roles),
             *layout_checks.declared_identifier(data.roles),
             *leaks,
-            *identities(self._suspects(leaks), self._signals),
+            *identities(
+                [item for item in self._suspects(leaks) if item.name != data.target.exposure], self._signals
+            ),
             *(overlap.finding for overlap in self._structural if overlap.finding),
         ]
 
@@ -77,10 +83,16 @@ class Auditor:
         return list(filter(None, findings))
 
     def _suspects(self, named: Iterable[Finding]) -> list[Feature]:
-        """The predictors not yet blocked. The exposure follows the outcome by its nature."""
+        """The predictors not yet blocked."""
         skipped = {name for finding in named if finding.severity == BLOCK for name in finding.columns}
-        skipped.update(self._data.roles.having("exposure"))
         return [feature for feature in self._data.predictors.features if feature.name not in skipped]
+
+    def _restates_exposure(self, feature: Feature) -> bool:
+        """Large counts follow their exposure closely, and so follow any transform of it."""
+        offset = self._data.outcomes.offset
+        if offset is None or feature.levels is not None or feature.gaps().any():
+            return False
+        return abs(correlation(ranks(feature.values), ranks(offset[:, 0]))) > 1 - 1e-9
 
     def _mostly_missing(self) -> Iterator[Finding]:
         rows = len(self._data.development)

@@ -95,6 +95,7 @@ class Dataset:
         )
         if self.split.group is None and (repeated := ids[ids.duplicated()].unique()).size:
             raise InputError(
-                f"The id {name!r} repeats ({listing(repeated, 3)}), so an ungrouped split would test the "
-                f"model on units that it was fitted to. Split with group={name!r}, or remove the repeats."
+                f"{len(repeated):,} value(s) of the id {name!r} repeat, such as {listing(repeated[:3])}, "
+                "so an ungrouped split would test the model on units that it was fitted to. "
+                f"Split with group={name!r}, or remove the repeats."
             )

@@ -63,8 +63,8 @@ def _monotone(feature: Feature, signal: Signal) -> Finding | None:
         return None
     name = "AUC" if signal.is_binary or signal.is_nominal else "rank correlation"
     evidence = (
-        f"{feature.name!r} orders {len(rows):,} rows just as {signal.name} does ({name} {agreement:.5f}), "
-        "like a copy or a transform of it."
+        f"{feature.name!r} gives away {signal.name}, as a copy or a transform would "
+        f"({name} {agreement:.5f} on {len(rows):,} rows)."
     )
     return Finding("monotone_copy", BLOCK, (feature.name,), evidence, REMEDY)
 

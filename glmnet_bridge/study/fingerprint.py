@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, Mask
+from glmnet_bridge.data.columns import is_numeric, to_numbers
 from glmnet_bridge.study.hashing import Hashed, Hashes, digest, hash_column, hash_outcome, join
 
 #: The name under which a row's position counts as a column.
 POSITION = ""
 # Larger data keep the rows with the lowest hashes, which are the same rows in any copy.
-_MOST_ROWS = {"id": 250_000, "row": 50_000, "column": 20_000}
+_MOST_ROWS = {"id": 250_000, "row": 50_000, "label": 20_000, "measure": 20_000}
 _MOST_ANCHORS = 4
 
 
@@ -31,14 +32,16 @@ class Key:
 
     Attributes
     ----------
-    kind : "id"; "row" for all predictors together; "column" for one column of mostly different values.
-        Only an id keeps the keys that repeat.
+    kind : "id"; "row" for all predictors together; for one column of mostly different values, "measure"
+        if they have fractions and else "label". Only an id keeps the keys that repeat.
+    witnesses : columns that count as part of the outcome, where the outcome alone says too little
     twins : how many keys occur twice, which says how often new rows would meet old keys by chance
     bits : how rare an equal key would be if the columns were independent
     """
 
     kind: str
     columns: tuple[str, ...]
+    witnesses: tuple[str, ...]
     twins: int
     bits: float
     keys: Hashes
@@ -70,21 +73,13 @@ class Sample:
         self.frame, self.outcome_name = frame, ", ".join(sorted(outcome))
         self.names = sorted(name for name in frame.columns if name not in outcome and name != POSITION)
         self.id_columns, self._predictors = tuple(id_columns), tuple(sorted(predictors))
+        self._outcome_columns = outcome
         self.outcome = join(hash_outcome(frame[name]) for name in sorted(outcome))
         self.parts = {"all": np.arange(len(frame))} | {
             name: rows for name, rows in parts.items() if len(rows)
         }
         self.tested: Mask = np.isin(self.parts["all"], self.parts.get("test", self.parts["all"]))
         self.column, self.key = cache(self._column), cache(self._key)
-
-    @cached_property
-    def outcome_codes(self) -> Ints:
-        return np.unique(self.outcome, return_inverse=True)[1]
-
-    @cached_property
-    def outcome_shares(self) -> Floats:
-        """For each row, the share of rows that have its outcome."""
-        return np.bincount(self.outcome_codes)[self.outcome_codes] / len(self.outcome)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -98,10 +93,16 @@ class Sample:
             name for name in ranked if 3 * single[name] > len(self.frame) and (name,) != self.id_columns
         ]
         views = [("id", self.id_columns), ("row", self._predictors)]
-        views += [("column", (name,)) for name in anchors[:_MOST_ANCHORS]]
-        keys = tuple(self._stored_key(kind, columns) for kind, columns in views if columns)
-        commonest = float(self.outcome_shares.max())
-        return Fingerprint(self.outcome_name, len(self.frame), commonest, tuple(self.tables.values()), keys)
+        views += [(_kind(self.frame[name]), (name,)) for name in anchors[:_MOST_ANCHORS]]
+        keys = [self._stored_key(kind, columns) for kind, columns in views if columns]
+        if self.id_columns and not anchors:
+            witnesses = sorted(self._predictors, key=lambda name: -self._bits(name))[:_MOST_ANCHORS]
+            keys += [self._stored_key("id", self.id_columns, (name,)) for name in witnesses]
+        commonest, tables = float(shares_of(self.outcome).max()), tuple(self.tables.values())
+        return Fingerprint(self.outcome_name, len(self.frame), commonest, tables, tuple(keys))
+
+    def outcome_with(self, witnesses: Sequence[str]) -> Hashes:
+        return join([self.outcome, *(self.column(name).hashes for name in witnesses)])
 
     def ranks(self, name: str, rows: Ints) -> Ints:
         """Ranks among `rows` alone, which rescaling a column does not change."""
@@ -109,6 +110,12 @@ class Sample:
             return np.arange(len(rows))
         ranks = self.column(name).ranks[rows]
         return (np.bincount(ranks) > 0).cumsum()[ranks] - 1
+
+    def outcome_ranks(self, rows: Ints) -> Ints:
+        """Codes for the outcomes of `rows`, in the order of their values if the outcome is one column."""
+        if len(self._outcome_columns) == 1:
+            return self.ranks(self._outcome_columns[0], rows)
+        return np.unique(self.outcome[rows], return_inverse=True)[1]
 
     def _column(self, name: str) -> Hashed:
         return hash_column(self.frame[name])
@@ -124,14 +131,29 @@ class Sample:
         }
         return Table(digest(outcome), paired)
 
-    def _stored_key(self, kind: str, columns: tuple[str, ...]) -> Key:
+    def _bits(self, name: str) -> float:
+        shares = np.bincount(self.column(name).ranks) / len(self.frame)
+        return -float(np.log2(shares @ shares))
+
+    def _stored_key(self, kind: str, columns: tuple[str, ...], witnesses: tuple[str, ...] = ()) -> Key:
         keys = self.key(columns)
         rows = np.argsort(keys, kind="stable")
-        rows = rows[keys[rows] <= keys[rows[: _MOST_ROWS[kind]][-1]]]
+        rows = rows[keys[rows] <= keys[rows[: _MOST_ROWS["label" if witnesses else kind]][-1]]]
         counts = np.unique(keys[rows], return_counts=True)[1]
         if kind != "id":
             rows = rows[np.repeat(counts == 1, counts)]
-        shares = (np.bincount(self.column(name).ranks) / len(keys) for name in columns)
-        bits = -sum(float(np.log2(share @ share)) for share in shares)
-        cells = np.sort(join([keys[rows], self.outcome[rows]]))
-        return Key(kind, columns, int((counts == 2).sum()), bits, keys[rows], cells)
+        bits = sum(map(self._bits, columns))
+        cells = np.sort(join([keys[rows], self.outcome_with(witnesses)[rows]]))
+        return Key(kind, columns, witnesses, int((counts == 2).sum()), bits, keys[rows], cells)
+
+
+def shares_of(values: Hashes) -> Floats:
+    """For each row, the share of rows that have its value."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[codes] / len(values)
+
+
+def _kind(column: pd.Series) -> str:
+    """Unrelated data may number their rows alike, but they don't share measurements."""
+    has_fractions = is_numeric(column) and (np.modf(to_numbers("A column", column))[0] != 0).mean() > 0.5
+    return "measure" if has_fractions else "label"

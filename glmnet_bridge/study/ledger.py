@@ -94,7 +94,8 @@ class Ledger:
     def add(self, use: Use, fingerprint: Fingerprint) -> None:
         data = asdict(replace(fingerprint, keys=()))
         data["keys"] = [
-            [key.kind, key.columns, key.twins, key.bits, len(key.keys)] for key in fingerprint.keys
+            [key.kind, key.columns, key.witnesses, key.twins, key.bits, len(key.keys)]
+            for key in fingerprint.keys
         ]
         record = json.dumps({"use": asdict(use), "data": data})
         hashes = b"".join(
@@ -151,8 +152,12 @@ def _explain(error: Exception, path: Path) -> str:
 
 def _read_fingerprint(data: dict[str, Any], hashes: bytes) -> Fingerprint:
     values, keys = np.frombuffer(hashes or b"", "<u8"), []
-    for kind, columns, twins, bits, count in data["keys"]:
-        keys.append(Key(kind, tuple(columns), twins, bits, values[:count], values[count : 2 * count]))
+    for kind, columns, witnesses, twins, bits, count in data["keys"]:
+        keys.append(
+            Key(
+                kind, tuple(columns), tuple(witnesses), twins, bits, values[:count], values[count : 2 * count]
+            )
+        )
         values = values[2 * count :]
     tables = tuple(Table(**table) for table in data["tables"])
     return Fingerprint(data["outcome_name"], data["rows"], data["commonest"], tables, tuple(keys))

@@ -4,10 +4,12 @@ Equal names, ids or predictors prove nothing: other data and other outcomes shar
 that the same rows have the same outcomes, in more of them than chance allows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from glmnet_bridge.core.arrays import Ints
-from glmnet_bridge.study.fingerprint import POSITION, Fingerprint, Key, Sample, Table
+from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.study.fingerprint import POSITION, Fingerprint, Key, Sample, Table, shares_of
 from glmnet_bridge.study.hashing import Hashes, join
 
 # Chance would give the agreement once in 2**24 comparisons at most.
@@ -26,7 +28,7 @@ def is_spent(sample: Sample, old: Fingerprint) -> bool:
         # An id may have been renamed, or may no longer be declared.
         candidates = {key.columns, sample.id_columns} if key.kind == "id" else {key.columns}
         for columns in candidates:
-            is_there = len(columns) == len(key.columns) and set(columns) <= set(sample.names)
+            is_there = len(columns) == len(key.columns) and {*columns, *key.witnesses} <= set(sample.names)
             if is_there and _shares_rows(sample, columns, key, old):
                 return True
     return False
@@ -37,54 +39,94 @@ def _same_table(sample: Sample, part: str, old: Table) -> bool:
     new, rows = sample.tables[part], sample.parts[part]
     if new.outcome != old.outcome:
         return False
-    outcome = np.unique(sample.outcome[rows], return_inverse=True)[1]
-    digests, votes = set(old.columns.values()), []
+    outcome, digests, votes = sample.outcome_ranks(rows), set(old.columns.values()), []
     for name, digest in new.columns.items():
-        ranks = sample.ranks(name, rows)
-        if digest in digests and _surprises(outcome[np.lexsort((outcome, ranks))]) >= _SURPRISES:
-            return True
-        if name != POSITION and name in old.columns and ranks.any():
-            # Where one of column and outcome fixes the other, they agree whenever the outcomes' counts do.
-            is_tied = len(np.unique(ranks * len(rows) + outcome)) == max(ranks.max(), outcome.max()) + 1
-            votes.append(-1 if digest != old.columns[name] else int(not is_tied))
+        ranks, is_shared = sample.ranks(name, rows), name != POSITION and name in old.columns
+        if digest not in digests:
+            votes.append(-int(is_shared))
+        elif not _follows(ranks, outcome):
+            in_order = outcome[np.lexsort((outcome, ranks))]
+            if _surprises(in_order) >= _SURPRISES:
+                return True
+            # A coarse column agrees by chance now and then, so it only counts against those that differ.
+            votes.append(int(is_shared and digest == old.columns[name]))
     return sum(votes) > 0 if any(votes) else _histogram_bits(np.bincount(outcome)) >= _BITS
 
 
-def _shares_rows(sample: Sample, columns: tuple[str, ...], key: Key, old: Fingerprint) -> bool:
-    """Rows were added or filtered, but those in both still have their outcomes."""
-    keys = sample.key(columns)
+class _Comparison(NamedTuple):
+    """The rows whose key both sides have. `cells` holds one of them for each pair of key and outcome.
+
+    Attributes
+    ----------
+    hits : for each cell, how many of its rows the other side has too
+    sizes : for each cell, how many rows its key has, on the side with more
+    misses : how many rows should have found their like, and did not
+    """
+
+    rows: Ints
+    cells: Ints
+    hits: Ints
+    sizes: Ints
+    misses: int
+
+
+def _compare(sample: Sample, keys: Hashes, outcome: Hashes, key: Key) -> _Comparison | None:
+    """None if no tested row has both the key and the outcome of an old one."""
     rows = np.flatnonzero(_count_in(key.keys, keys))
     here, there = _count_in(np.sort(keys[rows]), keys[rows]), _count_in(key.keys, keys[rows])
     if key.kind != "id":
         rows, here, there = rows[here == 1], here[here == 1], there[here == 1]
-    cells = join([keys[rows], sample.outcome[rows]])
+    cells = join([keys[rows], outcome[rows]])
     cell_there = _count_in(key.cells, cells)
     if not (sample.tested[rows] & (cell_there > 0)).any():
-        return False
+        return None
     _, first, cell_here = np.unique(cells, return_index=True, return_counts=True)
     hits = np.minimum(cell_here, cell_there[first])
-    comparable = round(float((np.minimum(here, there) / here).sum()))
-    misses, same_name = comparable - int(hits.sum()), sample.outcome_name == old.outcome_name
-    unusual = hits.sum() - np.bincount(sample.outcome_codes[rows[first]], hits).max()
-    if misses > (_CORRECTED * unusual if same_name and comparable == len(rows) else 0):
+    misses = round(float((np.minimum(here, there) / here).sum())) - int(hits.sum())
+    return _Comparison(rows, rows[first], hits, np.maximum(here, there)[first], misses)
+
+
+def _shares_rows(sample: Sample, columns: tuple[str, ...], key: Key, old: Fingerprint) -> bool:
+    """Rows were added or filtered, but those in both still have their outcomes."""
+    keys, outcome = sample.key(columns), sample.outcome_with(key.witnesses)
+    same_name = sample.outcome_name == old.outcome_name
+    if (key.witnesses and not same_name) or (found := _compare(sample, keys, outcome, key)) is None:
+        return False
+    rows, cells, hits, sizes, misses = found
+    unusual = hits.sum() - np.bincount(_codes(sample.outcome[cells]), hits).max()
+    if misses > (_CORRECTED * unusual if same_name and sizes.max() == 1 else 0):
         return False
     if key.kind == "row" and same_name and key.bits >= _BITS + np.log2(old.rows * len(keys)):
         return True
     if key.kind != "id" and not _more_than_chance(len(rows), len(keys), key, old):
         return False
+    if key.kind == "measure" and same_name:
+        return True
     in_order = rows[np.argsort(sample.column(columns[0]).ranks[rows], kind="stable")]
-    if key.kind != "row" and _is_patterned(sample.outcome_codes[in_order]):
+    if key.kind != "row" and _is_patterned(_codes(outcome[in_order])):
         return False
-    shares = np.minimum(sample.outcome_shares[rows[first]], old.commonest)
-    bits = _agreement_bits(hits, np.maximum(here, there)[first], shares)
-    return bool(bits - misses * np.log2(np.e * comparable / max(misses, 1)) >= _BITS)
+    bits = _agreement_bits(hits, sizes, np.minimum(shares_of(outcome)[cells], old.commonest))
+    # The misses could have fallen on any rows, which takes away from the evidence.
+    return bool(bits - misses * np.log2(np.e * len(rows) / max(misses, 1)) >= _BITS)
+
+
+def _codes(values: Hashes) -> Ints:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _follows(ranks: Ints, outcome: Ints) -> bool:
+    """A column made from the outcome, or the reverse, agrees in any data that have the same outcomes."""
+    cells = np.unique(outcome * len(ranks) + ranks)
+    is_recoding = 4 * len(cells) <= len(ranks) and len(cells) == max(ranks.max(), outcome.max()) + 1
+    falling = np.unique(outcome * len(ranks) + ranks.max() - ranks)
+    return bool(is_recoding or any((np.diff(part % len(ranks)) >= 0).all() for part in (cells, falling)))
 
 
 def _count_in(ordered: Hashes, values: Hashes) -> Ints:
     return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
 
 
-def _agreement_bits(hits: Ints, rows: Ints, shares: np.ndarray) -> float:
+def _agreement_bits(hits: Ints, rows: Ints, shares: Floats) -> float:
     """How unlikely it is that so many of each key's rows have an outcome with that share of all rows."""
     from scipy.special import bdtrc
 
@@ -98,9 +140,8 @@ def _more_than_chance(shared: int, rows: int, key: Key, old: Fingerprint) -> boo
     return bool(pdtrc(shared - 1, rows * 4 * (key.twins + 1) / old.rows) < 2.0**-_BITS)
 
 
-def _surprises(outcome: Ints) -> int:
+def _surprises(codes: Ints) -> int:
     """How many outcomes of a sequence can't be guessed: from the one before, if there are few values."""
-    codes = np.unique(outcome, return_inverse=True)[1]
     values = int(codes.max()) + 1
     if 4 * values > len(codes):
         return len(codes) - int(np.bincount(codes).max())
@@ -112,8 +153,8 @@ def _surprises(outcome: Ints) -> int:
 
 def _is_patterned(outcome: Ints) -> bool:
     """Sorted or alternating classes, which unrelated data have in common by design."""
-    values = len(np.unique(outcome))
-    return 4 * values <= len(outcome) and _surprises(outcome) <= values
+    counts = np.bincount(outcome)
+    return 4 * len(counts) <= len(outcome) and _surprises(outcome) <= int((counts > 1).sum())
 
 
 def _histogram_bits(counts: Ints) -> float:

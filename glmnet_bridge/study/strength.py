@@ -6,11 +6,11 @@ import numpy as np
 
 from glmnet_bridge.core import measures
 from glmnet_bridge.core.arrays import Floats, Ints
-from glmnet_bridge.core.families.cox import EVENT, STOP
+from glmnet_bridge.core.families.cox import STOP
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.study.findings import WARN, Finding
 from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import spaced
+from glmnet_bridge.study.signals import ranks, spaced
 from glmnet_bridge.study.target import Outcomes
 
 _NEARLY_PERFECT, _NEARLY_PERFECT_C = 0.8, 0.95
@@ -66,7 +66,7 @@ def _held_out_predictor(outcomes: Outcomes, bins: Ints, group: Ints, folds: Fold
     family, y, weights, offset, _ = outcomes
     exposure = np.ones(len(y)) if offset is None else np.exp(offset[:, 0])
     if not family.separable:
-        y, exposure = y[:, [EVENT]], y[:, STOP]
+        y = ranks(y[:, STOP])[:, None]
     width, fold = int(bins.max()) + 1, folds.test.argmax(axis=0)[group]
 
     def training_sums(values: Floats) -> Floats:
@@ -76,7 +76,7 @@ def _held_out_predictor(outcomes: Outcomes, bins: Ints, group: Ints, folds: Fold
 
     rates = np.array([training_sums(column) for column in y.T]) / training_sums(exposure)
     if not family.separable:
-        return np.log(rates)
+        return -rates
     if family.has_classes:
         return family.link((rates * exposure).clip(1e-9, 1 - 1e-9))
     return family.link(rates * exposure)
