@@ -1,12 +1,13 @@
 """Users' columns, of whatever library and dtype, as numbers or as levels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints
-from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.core.errors import InputError, listing, suggestion
 
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
@@ -14,6 +15,28 @@ _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "bo
 def to_pandas(values: Any) -> Any:
     """A polars frame or series as its pandas twin; anything else as it is."""
     return values.to_pandas() if type(values).__module__.startswith("polars") else values
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame whose columns are named by text."""
+    data = to_pandas(data)
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"The data must be a pandas or polars frame; got {type(data).__name__}.")
+    return data.set_axis([str(name) for name in data.columns], axis=1)
+
+
+def named_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
+    """These columns of a frame, in this order. Each must be there once."""
+    frame, wanted = as_frame(data), list(names)
+    if absent := [name for name in wanted if name not in frame.columns]:
+        others = frame.columns.difference(wanted)
+        hint = suggestion(absent[0], others) if len(frame.columns) >= len(wanted) and len(others) else ""
+        raise InputError(f"The data lack the column {listing(absent)}, which the model needs. {hint}".strip())
+    if list(frame.columns) != wanted:
+        frame = frame[wanted]
+    if frame.shape[1] > len(wanted):
+        raise InputError(f"The data repeat the column {listing(frame.columns[frame.columns.duplicated()])}.")
+    return frame
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -38,7 +61,8 @@ def to_numbers(name: str, values: Any) -> Floats:
     """A new float array, with NaN for what is missing."""
     values = to_pandas(values)
     try:
-        array = np.asarray(values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else values)
+        masked = np.ma.isMaskedArray(values)
+        array = np.asarray(np.ma.filled(values.astype(float), np.nan) if masked else values)
         if array.dtype.kind == "O":
             array = np.where(pd.isna(array), np.nan, array)
         if array.dtype.kind in "cmM":

@@ -9,11 +9,12 @@ import pandas as pd
 
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_dask, is_sparse
-from glmnet_bridge.core.errors import InputError, listing, suggestion
+from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.data.columns import (
     is_categorical,
     is_numeric,
     levels_and_codes,
+    named_columns,
     row_name,
     to_numbers,
     to_pandas,
@@ -63,7 +64,7 @@ class Design:
         x = as_table(x)
         if not isinstance(x, pd.DataFrame):
             return cls(x.shape[1], coding)
-        design = cls(tuple(_learn_column(str(name), column) for name, column in x.items()), coding)
+        design = cls(tuple(learn_column(str(name), column) for name, column in x.items()), coding)
         for names in ([str(name) for name in x.columns], ("(Intercept)", *design.names)):
             if repeated := [name for name, count in Counter(names).items() if count > 1]:
                 raise InputError(f"More than one column or level is named {listing(repeated)}. Rename one.")
@@ -102,23 +103,7 @@ class Design:
         return _sparse_matrix(x) if is_sparse(x) else _dense_matrix(x)
 
     def _code(self, frame: pd.DataFrame, columns: tuple[Column, ...]) -> Floats:
-        frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-        wanted = [column.name for column in columns]
-        if absent := [name for name in wanted if name not in frame.columns]:
-            hint = (
-                suggestion(absent[0], frame.columns.difference(wanted))
-                if len(frame.columns) >= len(wanted)
-                else ""
-            )
-            raise InputError(
-                f"The data lack the column {listing(absent)}, which the model needs. {hint}".strip()
-            )
-        if list(frame.columns) != wanted:
-            frame = frame[wanted]
-        if frame.shape[1] > len(wanted):
-            raise InputError(
-                f"The data repeat the column {listing(frame.columns[frame.columns.duplicated()])}."
-            )
+        frame = named_columns(frame, [column.name for column in columns])
         if all(column.levels is None for column in columns) and (frame.dtypes == np.float64).all():
             return frame.to_numpy()
         widths = [len(self.coded_levels(column)) for column in columns]
@@ -205,7 +190,7 @@ def refuse_missing(matrix: Matrix, sums: Floats, encoder: Encoder, x: Any) -> No
         )
 
 
-def _learn_column(name: str, values: pd.Series) -> Column:
+def learn_column(name: str, values: pd.Series) -> Column:
     if is_numeric(values):
         return Column(name)
     if not is_categorical(values):

@@ -11,9 +11,9 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.errors import InputError, listing, suggestion
-from glmnet_bridge.data.columns import is_numeric
-from glmnet_bridge.data.design import CODINGS, Design
-from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, column_values, named_columns
+from glmnet_bridge.data.columns import is_numeric, named_columns
+from glmnet_bridge.data.design import CODINGS, learn_column
+from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, column_values
 from glmnet_bridge.data.formula_expressions import Expression
 from glmnet_bridge.data.formula_functions import FACTORS, Memory
 from glmnet_bridge.data.survival import Surv
@@ -107,8 +107,7 @@ class Formula:
         """
         checks.one_of("coding", coding, CODINGS)
         frame = named_columns(data, _columns([*self.variables, *self.offsets]))
-        columns = Design.learn(frame).columns
-        assert isinstance(columns, tuple)
+        columns = tuple(learn_column(str(name), column) for name, column in frame.items())
         values = column_values(frame, columns)
         variables = {item: Variable.learn(*item, values, rows) for item in self.variables}
         return FormulaDesign(

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, row_blocks
-from glmnet_bridge.core.errors import InputError, listing, suggestion
-from glmnet_bridge.data.columns import to_numbers, to_pandas
-from glmnet_bridge.data.design import Column, Design, allocate, level_codes
+from glmnet_bridge.core.errors import InputError, listing
+from glmnet_bridge.data.columns import as_frame as as_frame
+from glmnet_bridge.data.columns import named_columns, to_numbers
+from glmnet_bridge.data.design import Column, allocate, learn_column, level_codes
 from glmnet_bridge.data.formula_expressions import Expression
 from glmnet_bridge.data.formula_functions import Memory
 
@@ -47,9 +48,7 @@ class Variable:
         if isinstance(value, pd.Series):
             if fault := value.attrs.get("fault"):
                 raise InputError(f"The formula's {name!r} can't be computed: {fault}")
-            coded = Design.learn(value.to_frame(name)).columns
-            assert isinstance(coded, tuple)
-            return cls(name, computed, coded[0].levels, learned=tuple(memory.learned))
+            return cls(name, computed, learn_column(name, value).levels, learned=tuple(memory.learned))
         if not isinstance(value, np.ndarray) or not value.ndim:
             raise InputError(f"The formula's {name!r} must give a value for each row.")
         return cls(name, computed, None, math.prod(value.shape[1:]), tuple(memory.learned))
@@ -183,25 +182,6 @@ def offset_expression(text: str) -> Expression:
     if call.function != "offset" or len(call.arguments) != 1 or call.keywords:
         raise InputError(f"offset takes one argument, as in offset(log(exposure)); got {text!r}.")
     return call.arguments[0]
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    data = to_pandas(data)
-    if not isinstance(data, pd.DataFrame):
-        raise InputError(f"A formula needs a pandas or polars frame as its data; got {type(data).__name__}.")
-    return data.set_axis([str(name) for name in data.columns], axis=1)
-
-
-def named_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
-    frame = as_frame(data)
-    if absent := [name for name in names if name not in frame.columns]:
-        others = frame.columns.difference(list(names))
-        hint = suggestion(absent[0], others) if len(others) else "Add it."
-        raise InputError(f"The data lack the column {listing(absent)}, which the model needs. {hint}")
-    frame = frame[list(names)]
-    if frame.shape[1] > len(names):
-        raise InputError(f"The data repeat the column {listing(frame.columns[frame.columns.duplicated()])}.")
-    return frame
 
 
 def column_values(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Any]:

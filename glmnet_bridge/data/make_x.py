@@ -8,9 +8,15 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Matrix, is_sparse
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, to_numbers
-from glmnet_bridge.data.design import Column, Design, allocate, as_table, level_codes
-from glmnet_bridge.data.formula_design import as_frame, named_columns
+from glmnet_bridge.data.columns import (
+    as_frame,
+    is_categorical,
+    level_order,
+    levels_and_codes,
+    named_columns,
+    to_numbers,
+)
+from glmnet_bridge.data.design import Column, Design, allocate, as_table, learn_column, level_codes
 
 
 def make_x(train: Any, test: Any = None, *, na_impute: bool = False, sparse: bool = False) -> Any:
@@ -29,8 +35,10 @@ def make_x(train: Any, test: Any = None, *, na_impute: bool = False, sparse: boo
     """
     na_impute, sparse = checks.flag("na_impute", na_impute), checks.flag("sparse", sparse)
     names = list(as_frame(train).columns)
+    if len(set(names)) < len(names):
+        raise InputError("More than one column of train has the same name. Rename one.")
     frames = [named_columns(frame, names) for frame in (train, test) if frame is not None]
-    columns = tuple(_column([frame[name] for frame in frames], sparse) for name in names)
+    columns = tuple(_column(name, [frame[name] for frame in frames], sparse) for name in names)
     design = Design(columns, "full")
     matrices = [_sparse_coding(frame, columns) if sparse else design.transform(frame) for frame in frames]
     if na_impute:
@@ -58,26 +66,16 @@ def na_replace(x: Any, means: Any = None) -> Any:
     return pd.DataFrame(matrix, x.index, x.columns, copy=False) if is_frame else matrix
 
 
-def _column(parts: list[pd.Series], sparse: bool) -> Column:
+def _column(name: str, parts: list[pd.Series], sparse: bool) -> Column:
     """The levels of both frames: sorted, unless the training column declares an order."""
     first = parts[0]
-    if is_numeric(first) or not is_categorical(first):
-        return _learned(first)
+    if not is_categorical(first):
+        return learn_column(name, first)
     declared = levels_and_codes(first)[0] if isinstance(first.dtype, pd.CategoricalDtype) else []
-    found = pd.Series([level for part in parts for level in levels_and_codes(part)[0]], dtype=object)
-    levels = tuple(dict.fromkeys([*declared, *levels_and_codes(found)[0]]))
+    found = sorted((level for part in parts for level in levels_and_codes(part)[0]), key=level_order)
+    levels = tuple(dict.fromkeys([*declared, *found]))
     # Only the dense coding has a limit on levels.
-    return (
-        Column(str(first.name), levels)
-        if sparse
-        else _learned(pd.Series(pd.Categorical([], levels), name=first.name))
-    )
-
-
-def _learned(values: pd.Series) -> Column:
-    columns = Design.learn(values, "full").columns
-    assert isinstance(columns, tuple)
-    return columns[0]
+    return Column(name, levels) if sparse else learn_column(name, pd.Series(pd.Categorical([], levels)))
 
 
 def _sparse_coding(frame: pd.DataFrame, columns: tuple[Column, ...]) -> Matrix:

@@ -12,10 +12,18 @@ from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.problem import Preparation, Problem
 from glmnet_bridge.core.validation import check_problem
-from glmnet_bridge.data.columns import check_alignment, labelled_rows, per_row, require, to_pandas
+from glmnet_bridge.data.columns import (
+    as_frame,
+    check_alignment,
+    labelled_rows,
+    named_columns,
+    per_row,
+    require,
+    to_pandas,
+)
 from glmnet_bridge.data.design import Design, Encoder, fingerprint, refuse_missing
 from glmnet_bridge.data.formula import Formula
-from glmnet_bridge.data.formula_design import FormulaDesign, as_frame, named_columns
+from glmnet_bridge.data.formula_design import FormulaDesign
 from glmnet_bridge.data.response import Response, read_response
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.models.options import read_family, read_penalty, read_settings, select_columns

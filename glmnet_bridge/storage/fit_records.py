@@ -165,25 +165,33 @@ class CurveRecord(Record):
 
 
 class FoldsRecord(Record):
-    """Each row's group, and for each fold the groups that it trains on and is scored on."""
+    """Each row's group, and for each fold the groups that it trains on and is scored on.
+
+    Rows from Dask are not listed; `digest` is then the folds' hash.
+    """
 
     group: Codes
     train: Codes
     test: Codes
     seed: int | None
+    digest: str | None
 
     @classmethod
     def of(cls, folds: Folds) -> Self:
         seed = None if folds.seed is None else int(folds.seed)
         return cls(
-            group=Codes.of(folds.group), train=Codes.of(folds.train), test=Codes.of(folds.test), seed=seed
+            group=Codes.of(folds.group),
+            train=Codes.of(folds.train),
+            test=Codes.of(folds.test),
+            seed=seed,
+            digest=folds.digest,
         )
 
     def build(self) -> Folds:
         group, train, test = self.group.build(), self.train.build() > 0, self.test.build() > 0
         agree = group.ndim == 1 and train.ndim == 2 and train.shape == test.shape
         require(agree and len(train) and group.max(initial=0) < train.shape[1], "the folds are inconsistent")
-        return Folds(group, train, test, tuple(range(1, len(train) + 1)), self.seed)
+        return Folds(group, train, test, tuple(range(1, len(train) + 1)), self.seed, self.digest)
 
 
 class ValidationRecord(Record):
