@@ -85,7 +85,7 @@ def read_object(path: Path) -> Node:
 
 def write_object(item: RObject, path: Path) -> None:
     with gzip.open(path, "wb", compresslevel=6) as file:
-        _Unparser(file).unparse_r_data(replace(convert_python_to_r_data(None), object=item))  # type: ignore[arg-type]
+        _Unparser(file).unparse_r_data(replace(convert_python_to_r_data(None), object=item))
 
 
 def to_r(value: Any, **attributes: Any) -> RObject:

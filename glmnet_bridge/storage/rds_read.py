@@ -181,7 +181,8 @@ def _read_cv(fields: Fields, fit: Fit) -> CVFit:
         folds = Folds.from_codes(np.unique(fields["foldid"].numbers, return_inverse=True)[1])
     else:
         # R keeps its folds only with keep=TRUE. In these, no row is scored.
-        folds = Folds(np.zeros(fit.nobs, dtype=np.int8), *np.zeros((2, 1, 1), dtype=bool), (1,))
+        never = np.zeros((1, 1), dtype=bool)
+        folds = Folds(np.zeros(fit.nobs, dtype=np.int8), never, never, (1,))
     relaxed = {}
     if "relaxed" in fields:
         blends = fields["relaxed"].fields

@@ -99,8 +99,8 @@ def compare_engines(
     Parameters
     ----------
     statsmodels : also have statsmodels check the Python engine at three lambdas. R is then optional.
-    x, y, alphas, rule, family, **options : as in `alpha_sweep`, without `engine`. `thresh` is 1e-14,
-        and 1e-20 for an alpha that differs at that; `maxit` is at least a million. Either can be given.
+    x, y, alphas, rule, family, **options : as in `alpha_sweep`, without `engine` and `n_jobs`. Unless given,
+        `thresh` is 1e-14 (1e-20 for an alpha that differs at that) and `maxit` at least a million.
     """
     refuse_unknown(options, CVOptions)
     if "engine" in options:

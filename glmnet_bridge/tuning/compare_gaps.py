@@ -7,6 +7,7 @@ import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, row_blocks
 from glmnet_bridge.core.choice import RULES
+from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.results import Curve, Path, linear_predictor
 from glmnet_bridge.models.cv_fit import CVFit
@@ -59,7 +60,7 @@ class Gaps(NamedTuple):
         )
 
     def faults(self, problem: Problem) -> list[str]:
-        """What differs. Coefficients may, if they reach the same objective: then the optimum is not unique."""
+        """What differs. Coefficients may, if the objective is the same: the optimum is then not unique."""
         close = {name: getattr(self, f"{name}_gap") <= limit for name, limit in TOLERANCES.items()}
         passed = {
             "path length": self.same_length,
@@ -81,9 +82,10 @@ def coefficient_gap(first: Floats, second: Floats, terms: Terms) -> float:
 
 
 def _has_rough_grid(problem: Problem) -> bool:
-    """The grid starts from the null model, which R fits to a loose, fixed tolerance for a family object."""
+    """The grid starts from the null model, which for these families R fits to a loose tolerance."""
     is_iterative = problem.offset is not None or not problem.penalty.factor.all()
-    return is_iterative and not problem.family.builtin and problem.settings.lambdas is None
+    is_loose = not problem.family.builtin or isinstance(problem.family, Cox)
+    return is_iterative and is_loose and problem.settings.lambdas is None
 
 
 def _prediction_gap(first: Path, second: Path, problem: Problem) -> float:

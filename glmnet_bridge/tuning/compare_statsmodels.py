@@ -70,7 +70,7 @@ def _descend(problem: Problem, terms: Terms, lambda_: float, start: Floats) -> F
     kept = slice(0 if intercept else 1, None)
     model = GLM(
         rows.y[:, 0],
-        np.column_stack([np.ones(len(x)), (x - centre) / scale])[:, kept],
+        np.column_stack([np.ones(len(rows.y)), (x - centre) / scale])[:, kept],
         statsmodels_family(problem.family),
         offset=None if rows.offset is None else rows.offset[:, 0],
         var_weights=rows.weights / rows.weights.mean(),

@@ -10,6 +10,7 @@ the length of a predictor's row of coefficients.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -122,17 +123,17 @@ def _violations(problem: Problem, terms: Terms, path: Path, gradient: Floats) ->
     active = size(slopes) > 0
     slope = gradient + np.outer(terms.ridge, path.lambdas) * slopes
     slope += lasso * slopes / np.where(active, size(slopes), 1)
-    at_lower = slopes <= problem.penalty.lower[:, None] * (1 - 1e-9)
-    at_upper = slopes >= problem.penalty.upper[:, None] * (1 - 1e-9)
+    at_lower = slopes <= problem.penalty.lower[..., None] * (1 - 1e-9)
+    at_upper = slopes >= problem.penalty.upper[..., None] * (1 - 1e-9)
     slope[(at_lower & (slope > 0)) | (at_upper & (slope < 0))] = 0
     return np.maximum(size(slope) - lasso * ~active, 0)
 
 
 def _is_allowed(problem: Problem, terms: Terms, coefs: Floats) -> Mask:
-    lower = np.where(terms.free, problem.penalty.lower, 0)[:, None] * (1 + 1e-9)
-    upper = np.where(terms.free, problem.penalty.upper, 0)[:, None] * (1 + 1e-9)
+    lower = np.where(terms.free, problem.penalty.lower, 0)[..., None] * (1 + 1e-9)
+    upper = np.where(terms.free, problem.penalty.upper, 0)[..., None] * (1 + 1e-9)
     within = ((coefs[:, 1:] >= lower) & (coefs[:, 1:] <= upper)).all(axis=(0, 1))
-    return within & (problem.settings.intercept | ~coefs[:, 0].any(axis=0))
+    return np.asarray(within if problem.settings.intercept else within & ~coefs[:, 0].any(axis=0))
 
 
 def _moments(x: Matrix, weights: Floats) -> tuple[Floats, Floats]:
@@ -140,12 +141,7 @@ def _moments(x: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     rows, shares = np.flatnonzero(weights), weights / weights.sum()
     mean = shares @ x
     if is_sparse(x):
-        kept = x[rows].tocoo()  # type: ignore[union-attr]
-        filled = np.bincount(kept.col, shares[rows][kept.row], len(mean))
-        squares = np.bincount(kept.col, shares[rows][kept.row] * (kept.data - mean[kept.col]) ** 2, len(mean))
-        has_zeros = np.bincount(kept.col, minlength=len(mean)) < len(rows)
-        squares += has_zeros * (1 - filled) * mean**2
-        return mean, np.sqrt(squares) * (kept.max(axis=0) != kept.min(axis=0)).toarray().ravel()
+        return mean, _sparse_spread(x[rows], shares[rows], mean)
     squares, varies = np.zeros(len(mean)), np.zeros(len(mean), dtype=bool)
     for block in row_blocks(len(rows), len(mean)):
         values = x[rows[block]]
@@ -154,11 +150,21 @@ def _moments(x: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(squares) * varies
 
 
+def _sparse_spread(x: Any, shares: Floats, mean: Floats) -> Floats:
+    cells, width = x.tocoo(), len(mean)
+    weight, has_zeros = shares[cells.row], np.bincount(cells.col, minlength=width) < len(shares)
+    of_values = np.bincount(cells.col, weight * np.square(cells.data - mean[cells.col]), width)
+    of_zeros = has_zeros * (1 - np.bincount(cells.col, weight, width)) * np.square(mean)
+    return np.sqrt(of_values + of_zeros) * (x.max(axis=0) != x.min(axis=0)).toarray().ravel()
+
+
 def _unit_responses(problem: Problem, path: Path) -> tuple[Problem, Path]:
     """With `standardize_response`, the objective is that of responses scaled to unit variance."""
     if problem.family != MultiGaussian(standardize_response=True):
         return problem, path
     y = problem.y if problem.offset is None else problem.y - problem.offset
     spread = _moments(y, problem.weights)[1]
-    scaled = replace(problem, y=y / spread, offset=None, family=MultiGaussian())
+    limits = {side: getattr(problem.penalty, side) / spread[:, None] for side in ("lower", "upper")}
+    penalty = replace(problem.penalty, **limits)
+    scaled = replace(problem, y=y / spread, offset=None, family=MultiGaussian(), penalty=penalty)
     return scaled, replace(path, coefs=path.coefs / spread[:, None, None])

@@ -40,7 +40,7 @@ def test_scikit_learns_solution_is_optimal_and_a_moved_one_is_not(seed, alpha, p
         ("binomial", {"upper_limits": 0.2}),
         ("multinomial", {}),
         ("multinomial", {"type_multinomial": "grouped"}),
-        ("mgaussian", {"standardize_response": True}),
+        ("mgaussian", {"standardize_response": True, "upper_limits": 0.3}),
         ("cox", {}),
         ("gamma", {}),
     ],

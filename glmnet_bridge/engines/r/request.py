@@ -25,7 +25,8 @@ def glmnet_request(problem: Problem, glmnet_major: int) -> dict[str, Any]:
         x, penalty = _with_empty_column(x, penalty)
     offset = problem.offset
     arguments = {
-        "x": _sparse_parts(x) if is_sparse(x) else x,
+        # Put in R's order here, so that it is done once for all alphas.
+        "x": _sparse_parts(x) if is_sparse(x) else np.asfortranarray(x),
         "weights": None if (problem.weights == 1).all() else problem.weights,
         "offset": offset if offset is None or family.multivariate else offset[:, 0],
         "lambda": settings.lambdas,
@@ -109,7 +110,7 @@ def _survival_parts(y: Floats) -> dict[str, Any]:
     }
 
 
-def _centred(x: Matrix) -> Matrix:
+def _centred(x: Any) -> Matrix:
     """Cox's solution is the same, but glmnet 5.0 fails to reach it if a column is far from 0."""
     means = x.mean(axis=0)
     if not is_sparse(x):
@@ -117,7 +118,7 @@ def _centred(x: Matrix) -> Matrix:
     from scipy import sparse
 
     # Only a column with few zeros can be far from 0, and centring those adds few entries.
-    means[np.bincount(x.indices, minlength=len(means)) <= x.shape[0] / 2] = 0  # type: ignore[union-attr]
+    means[np.bincount(x.indices, minlength=len(means)) <= x.shape[0] / 2] = 0
     return x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(means[None])
 
 

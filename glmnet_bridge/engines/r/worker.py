@@ -27,7 +27,7 @@ class Requests:
     """Standard input. While R computes, a thread waits on it, and ends the process when the parent goes."""
 
     def __init__(self) -> None:
-        self.stream = io.BufferedReader(io.FileIO(os.dup(0)))
+        self.stream = os.fdopen(os.dup(0), "rb")
         self.started, self.received = threading.Semaphore(0), threading.Semaphore(0)
         threading.Thread(target=self._watch, daemon=True).start()
 

@@ -80,7 +80,8 @@ def plain(needs_r, tmp_path_factory):
     code = "".join(f"{name} <- get('{name}')\n" for name in data)
     for name, (_, arguments) in CASES.items():
         code += f"""
-        cv <- fit_with(cv.glmnet, x = x, {arguments}, alpha = 0.7, nlambda = 12, foldid = folds, thresh = 1e-16)
+        cv <- fit_with(cv.glmnet, x = x, {arguments},
+                       alpha = 0.7, nlambda = 12, foldid = folds, thresh = 1e-16)
         beta <- cv$glmnet.fit$beta
         put("{name}_beta", if (is.list(beta)) beta[[2]] else beta)
         put("{name}_curve", cbind(cv$lambda, cv$cvm, cv$cvsd, cv$glmnet.fit$dev.ratio))
