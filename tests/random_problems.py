@@ -34,7 +34,10 @@ def random_problem(seed):
         n = int(rng.integers(40, 60))
         p = n + int(rng.integers(1, 120 if builtin else 10))
     else:
-        n, p = int(rng.integers(1200, 2000) if chance(0.15) else rng.integers(70, 200)), int(rng.integers(3, 22))
+        n, p = (
+            int(rng.integers(1200, 2000) if chance(0.15) else rng.integers(70, 200)),
+            int(rng.integers(3, 22)),
+        )
     x, y = simulate(family, n, p, rng.choice([0, 0.4, 0.8]), seed)
     outputs = 3 if family in ("multinomial", "mgaussian") else 1
     if chance(0.2):
@@ -42,7 +45,11 @@ def random_problem(seed):
     elif chance(0.5):
         x = x * rng.lognormal(size=p) + rng.normal(size=p)
     options = {"family": family, "alpha": float(rng.choice([0, 0.05, 0.5, 1, 1]))}
-    options |= {"nfolds": int(rng.integers(3, 5)), "seed": seed, "nlambda": int(rng.integers(8, 40 if builtin else 15))}
+    options |= {
+        "nfolds": int(rng.integers(3, 5)),
+        "seed": seed,
+        "nlambda": int(rng.integers(8, 40 if builtin else 15)),
+    }
     if p > n or not builtin:
         options["lambda_min_ratio"] = float(rng.uniform(0.03, 0.2))
     elif chance(0.3):

@@ -1,7 +1,7 @@
 """The one cross-validation routine: from the folds' paths to curves, by R's conventions."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,9 @@ def _join(parts: Sequence[Any]) -> Floats | None:
 
 def row_scorer(problem: Problem, plan: CVPlan, fold: int) -> Scorer:
     """Score by predicting the fold's held-out rows of `problem`."""
+    if isinstance(problem.family, Cox):
+        # As in R, folds that were fitted with Efron's ties are scored with Breslow's.
+        problem = replace(problem, family=Cox())
 
     def scorer(coefs: Floats, columns: Ints | None) -> FoldScore:
         held_out = problem.rows(plan.folds.test_rows(fold))

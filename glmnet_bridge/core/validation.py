@@ -20,6 +20,12 @@ def check_problem(problem: Problem, labels: Sequence[object]) -> None:
             "Every column is excluded or has penalty_factor 0, so there is no path. "
             "Penalise at least one, or use big_glm for a fit without a penalty."
         )
+    family = problem.family
+    if family.link_name in ("inverse", "1/mu^2", "sqrt", "identity") and not family.least_squares:
+        # Without an intercept, the null model's mean comes from the offset alone.
+        offset = np.zeros(1) if problem.offset is None else problem.offset
+        if not problem.settings.intercept and (offset <= 0).any():
+            raise InputError(f"Family {family} has no valid null model without an intercept. Use a log link.")
     if fault := _fault(problem, np.flatnonzero(problem.weights), labels):
         raise InputError(f"The data have {fault}. No model can be fitted; check the columns and weights.")
 

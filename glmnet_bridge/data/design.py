@@ -86,9 +86,10 @@ class Design:
 
     def coded_levels(self, column: Column) -> tuple[Any, ...]:
         """The levels that get a column of the matrix. A numeric predictor has one, unnamed."""
-        if column.levels is None:
+        if not column.levels:
             return ("",)
-        return column.levels[1:] if self.coding == "treatment" else column.levels
+        # A lone level keeps its column, so that missing values in it still show.
+        return column.levels[1:] if self.coding == "treatment" and len(column.levels) > 1 else column.levels
 
     def transform(self, x: Any) -> Matrix:
         x = as_table(x)

@@ -176,9 +176,11 @@ class CVFit:
         choices = pd.DataFrame(self._choices.values(), index=list(RULES))
         names = {"lambda_": "Lambda", "position": "Index", "cvm": "Measure", "cvsd": "SE", "nzero": "Nonzero"}
         names = {"gamma": "Gamma", **names} if self.relaxed else names
+        # A fit that was saved in R may not hold its folds.
+        folds = f", {len(self.plan.folds)} folds" if self.plan.folds.test.any() else ""
         lines = [
             f"cv_glmnet: {self.glmnet_fit.describe()}",
-            f"Measure: {LABELS[self.type_measure]}, {len(self.plan.folds)} folds",
+            f"Measure: {LABELS[self.type_measure]}{folds}",
             "",
             choices[list(names)].rename(columns=names).to_string(float_format="{:.6g}".format),
         ]

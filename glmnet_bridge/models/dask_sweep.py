@@ -86,8 +86,8 @@ class Coder:
     def problem(self, part: Part) -> Problem:
         x, family = self.design.transform(part["x"]), self.template.family
         refuse_missing(x, fingerprint(x), self.design, part["x"])
-        response = read_response(part["y"], family, len(x), labels=self.classes)
-        offset = read_offset("offset", part.get("offset"), len(x), family, 1)
+        response = read_response(part["y"], family, x.shape[0], labels=self.classes)
+        offset = read_offset("offset", part.get("offset"), x.shape[0], family, 1)
         weights = read_weights(part.get("weights"), response, may_be_zero=True)
         return replace(self.template, x=x, y=response.y, weights=weights, offset=offset)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix
-from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.core.errors import InputError, warn
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.results import EngineInfo, Path, linear_predictor
 from glmnet_bridge.data.columns import check_alignment
@@ -21,6 +21,7 @@ INTERCEPT = "(Intercept)"
 PREDICTION_TYPES = ("link", "response", "class", "coefficients", "nonzero")
 # A lambda that was printed to six digits and typed in again is still on the path.
 _ROUNDING = 1e-5
+_SEPARATED = 0.9999
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +56,7 @@ class Fit:
     @classmethod
     def of(cls, spec: Specification, alpha: float, path: Path, engine: EngineInfo) -> "Fit":
         problem = spec.problem
+        _warn_of_separation(problem.family, path)
         at_null = (
             problem.settings.lambdas is None or not path.coefs[:, 1:, 0][:, problem.penalty.factor > 0].any()
         )
@@ -155,7 +157,7 @@ class Fit:
             )
         coefs = self.coefficients_at(s, exact, gamma)[1]
         if type == "nonzero":
-            positions = [np.flatnonzero(column) for column in coefs[:, 1:].any(axis=0).T]
+            positions = [np.flatnonzero(column) for column in np.abs(coefs[:, 1:]).sum(axis=0).T]
             return positions[0] if _is_single(s) else positions
         eta = self.linear_predictor(newx, coefs, newoffset)
         if type == "class":
@@ -257,6 +259,14 @@ class Fit:
         )
         classes = pd.Index(self.labels).to_numpy()[codes]
         return np.where(missing, None, classes) if missing.any() else classes
+
+
+def _warn_of_separation(family: Family, path: Path) -> None:
+    if family.has_classes and path.lambdas[-1] == 0 and path.dev_ratio[-1] > _SEPARATED:
+        warn(
+            "The predictors separate the classes, so at lambda 0 the coefficients have no finite optimum "
+            "and their size is arbitrary. Use a positive lambda."
+        )
 
 
 def _is_single(s: Any) -> bool:

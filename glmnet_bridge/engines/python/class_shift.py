@@ -15,7 +15,7 @@ def settle_classes(coefs: Floats, columns: Ints, sets: Sets, lanes: Lanes, lane:
     if alpha > 0 and not grouped:
         shift, l1, l2 = np.median(values, axis=0), sets.l1[index, columns], sets.l2[index, columns]
         if alpha < 1:
-            # The minimiser of θ·Σ|b − c| + Σ(b − c)²/2 is the median of the b and K + 1 points around the mean.
+            # θ·Σ|b − c| + Σ(b − c)²/2 is least at the median of the b and K + 1 points around their mean.
             theta = alpha * l1 / ((1 - alpha) * np.where(l2 > 0, l2, 1))
             around = mean + theta * np.linspace(-1, 1, len(values) + 1)[:, None, None]
             shift = np.where(

@@ -83,7 +83,6 @@ def descend(
     lanes: Lanes,
     rules: kernels.Rules,
     thresh: float,
-    shares_curvature: bool,
     report: Callable[[float], object] = lambda share: None,
 ) -> Descent:
     """Solve every lane's path. `report` is told the share of the points that are done."""
@@ -96,7 +95,7 @@ def descend(
     _set_tolerances(state, thresh, start[0].size, by_rows)
     rules, refresher = rules._replace(model=objective.model), None
     if not by_rows and objective.model == kernels.APPROXIMATE:
-        refresher = _Refresher(objective, sets, lanes, curvature.matrix, shares_curvature)
+        refresher = _Refresher(objective, sets, lanes, curvature.matrix)
     elif not by_rows and not rules.infinity and lanes.support is None:
         # With given lambdas, the first set's solutions are good guesses for the others'.
         guides = np.count_nonzero(lanes.set == 0)
@@ -123,7 +122,7 @@ def descend(
 
 
 def _set_tolerances(state: np.ndarray, thresh: float, coordinates: int, by_rows: bool) -> None:
-    """R bounds each coordinate's last move by `thresh`. These bounds were tuned to end closer than that does."""
+    """R bounds each coordinate's last move by `thresh`. These bounds are tuned to end closer than R."""
     scale = thresh * 2 * state["half_null_deviance"]
     state["tolerance"] = scale * min(1, (coordinates / 40) ** 2)
     state["precision"] = scale * (np.where(state["alpha"] > 0, 2e-3, 2e-4) if by_rows else 2e-5)
@@ -135,10 +134,10 @@ class _Refresher:
     Lanes of one alpha are usually at nearly the same coefficients, so one computation serves them all.
     """
 
-    def __init__(self, objective: Objective, sets: Sets, lanes: Lanes, grams: Floats, shared: bool) -> None:
+    def __init__(self, objective: Objective, sets: Sets, lanes: Lanes, grams: Floats) -> None:
         self._objective, self._lanes, self._grams = objective, lanes, grams
-        self._members, self._shared = sets.members[lanes.set], shared and lanes.support is None
-        self._price = 4 + grams.shape[1] / (6 if shared else 2)
+        self._members, self._shared = sets.members[lanes.set], objective.shares_gram and lanes.support is None
+        self._price = 4 + grams.shape[1] / (6 if objective.shares_gram else 2)
         self._own_debt, self._team_debt = np.zeros(len(grams)), np.zeros(len(grams))
         self._teams = np.unique(lanes.alpha, return_inverse=True)[1]
 
@@ -227,12 +226,8 @@ def _announce_compilation() -> None:
     """Say so, once, if numba has no compiled copy of the present kernels on disk."""
     if not hasattr(kernels.advance, "stats"):
         return
-    edited = Path(kernels.__file__).stat().st_mtime
-    cached = Path(kernels.advance.stats.cache_path).glob(
-        f"kernels.advance-*.py{sys.version_info[0]}{sys.version_info[1]}*.nbi"
-    )
-    if not any(index.stat().st_mtime >= edited for index in cached):
-        print(
-            "glmnet_bridge: compiling the Python engine. This happens once and takes some seconds.",
-            file=sys.stderr,
-        )
+    folder, edited = kernels.advance.stats.cache_path, Path(kernels.__file__).stat().st_mtime
+    pattern = "kernels.advance-*.py{}{}*.nbi".format(*sys.version_info)
+    if not (folder and any(index.stat().st_mtime >= edited for index in Path(folder).glob(pattern))):
+        often = "once" if folder else "in each process until NUMBA_CACHE_DIR names a writable folder"
+        print(f"glmnet_bridge: compiling the Python engine. This happens {often}.", file=sys.stderr)

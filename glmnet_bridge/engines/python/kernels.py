@@ -11,6 +11,8 @@ scale of x: standardisation is part of each coordinate's penalty weights.
 Everything compiled is in this file, because numba's cache misses edits to a callee in another file.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -188,12 +190,27 @@ class Scratch(NamedTuple):
 
 
 # Nothing here allocates, so arrays need no reference counts.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
-_leaf = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_compile: Any = partial(
+    njit,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "nsz"},
+    _nrt=False,
+    no_cfunc_wrapper=True,
+)
+_leaf = _compile(no_cpython_wrapper=True)
 # Passing a lane copies hundreds of words, unless the callee is inlined.
-_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+_inner = _compile(no_cpython_wrapper=True, forceinline=True)
 # Numba optimises a function again within each caller, so merging the outermost ones shortens compilation.
-_outer = njit(inline="always", **_OPTIONS)
+_outer = _compile(inline="always")
+
+
+def _entry(function: Callable[..., None]) -> Any:
+    try:
+        return _compile(cache=True)(function)
+    except RuntimeError:
+        # Neither the install folder nor the user's cache can be written.
+        return _compile()(function)
 
 
 # Linear algebra. Four rows at a time keep a vector in registers.
@@ -1075,7 +1092,7 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
             return status
 
 
-@njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+@_entry
 def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> None:
     """Advance each of `lanes` until it ends, needs an exact gradient, or has worked for long enough."""
     spent, spare_factor, size = 0.0, -1, batch.beta.shape[1]
@@ -1107,7 +1124,7 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> N
             return
 
 
-@njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+@_entry
 def sparse_product(
     starts: Array, rows: Array, values: Array, vectors: Array, out: Array, transposed: bool
 ) -> None:

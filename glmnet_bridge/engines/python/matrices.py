@@ -26,8 +26,8 @@ class DenseZ:
         """(count, P) to (count, rows)."""
         columns = self.values[rows].T
         if len(columns) > 500 and self.values.flags.f_contiguous:
-            used = coefs.any(axis=0)
-            if 3 * used.sum() < len(used):
+            used = np.flatnonzero(coefs.any(axis=0))
+            if 3 * len(used) < len(columns):
                 return coefs[:, used] @ columns[used]
         return coefs @ columns
 

@@ -1,6 +1,7 @@
 """Weighted means and cross-products by group of rows, which add up to those of any training set."""
 
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def group_moments(
 ) -> Moments:
     """Moments of the columns of x followed by those of `extra`, in one pass."""
     width = x.shape[1] + extra.shape[1]
-    weight = np.bincount(group, weights, groups)
+    weight = np.bincount(group, weights, groups).astype(float)
     pivot = np.zeros((groups, width))
     if is_sparse(x):
         sums, squares = _sparse_sums(x, extra, weights, group, pivot, cross)
@@ -80,7 +81,7 @@ def group_moments(
     return Moments(weight, pivot, shift, squares)
 
 
-def mostly_filled(x: Matrix) -> Mask:
+def mostly_filled(x: Any) -> Mask:
     """The columns of a sparse matrix that can be centred at no more than twice their storage.
 
     The others need no centring: their means are smaller than their standard deviations.
@@ -88,7 +89,7 @@ def mostly_filled(x: Matrix) -> Mask:
     return 2 * np.bincount(x.indices, minlength=x.shape[1]) > x.shape[0]
 
 
-def subtract_row(x: Matrix, row: Floats) -> Matrix:
+def subtract_row(x: Any, row: Floats) -> Any:
     """Sparse x − row, filling only the columns where `row` is not 0."""
     from scipy import sparse
 

@@ -21,6 +21,10 @@ class Objective(Protocol):
     model: int
     #: (P,): the Euclidean length of each column of Z, where the solver reads the rows; else zeros
     lengths: Floats
+    #: Whether one call of `gram` serves many training sets for the price of one
+    shares_gram: bool = True
+    #: Whether to fit an intercept that the loss ignores, which brings a diagonal curvature nearer the truth
+    wants_intercept: bool = False
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None

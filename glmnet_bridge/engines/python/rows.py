@@ -63,6 +63,8 @@ class RowObjective(Objective):
         self._weights *= rows.weights
         self.centre = np.broadcast_to(rows.centre, (len(members), len(rows.centre)))
         self.lengths = np.zeros(1 + len(rows.centre)) if rows.uses_gram else rows.z.lengths
+        self.shares_gram = rows.family.separable
+        self.wants_intercept = not (rows.family.has_intercept or rows.uses_gram)
         is_newton = rows.family.exact_curvature and not rows.uses_gram
         inexact = kernels.NEWTON if is_newton else kernels.APPROXIMATE
         self.model = kernels.EXACT if rows.family.least_squares else inexact
