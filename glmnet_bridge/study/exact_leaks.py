@@ -42,12 +42,12 @@ def suggestive_pattern(feature: Feature, signals: Sequence[Signal]) -> Finding |
 
 def _may_be_exact(feature: Feature, signal: Signal) -> bool:
     """A quick look at a sample, which lets most columns of a large table off."""
-    if feature.levels is not None or len(signal.sample) == len(signal.values):
+    if feature.levels is not None or signal.is_nominal or len(signal.sample) == len(signal.values):
         return True
     values = feature.values[signal.sample]
-    if np.isnan(values).any() or len(np.unique(values)) < len(values):
-        return True
-    return rank_agreement(values, signal, signal.sample) > (1 + _SCREEN) / 2
+    order = values.argsort()
+    # Gaps and repeated values can reveal the outcome in other ways than by their order.
+    return not (np.diff(values[order]) > 0).all() or signal.trend(order) > _SCREEN
 
 
 def _monotone(feature: Feature, signal: Signal) -> Finding | None:

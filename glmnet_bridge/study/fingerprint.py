@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,7 @@ class Sample:
             name: rows for name, rows in parts.items() if len(rows)
         }
         self.tested: Mask = np.isin(self.parts["all"], self.parts.get("test", self.parts["all"]))
-        self.column, self.key = cache(self._column), cache(self._key)
+        self._columns: dict[str, Hashed] = {}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -87,8 +87,9 @@ class Sample:
 
     @cached_property
     def fingerprint(self) -> Fingerprint:
+        used = set(self._predictors)
         single = {name: int((np.bincount(self.column(name).ranks) == 1).sum()) for name in self.names}
-        ranked = sorted(self.names, key=lambda name: (-single[name], name not in self._predictors))
+        ranked = sorted(self.names, key=lambda name: (-single[name], name not in used))
         anchors = [
             name for name in ranked if 3 * single[name] > len(self.frame) and (name,) != self.id_columns
         ]
@@ -117,10 +118,12 @@ class Sample:
             return self.ranks(self._outcome_columns[0], rows)
         return np.unique(self.outcome[rows], return_inverse=True)[1]
 
-    def _column(self, name: str) -> Hashed:
-        return hash_column(self.frame[name])
+    def column(self, name: str) -> Hashed:
+        if name not in self._columns:
+            self._columns[name] = hash_column(self.frame[name])
+        return self._columns[name]
 
-    def _key(self, columns: tuple[str, ...]) -> Hashes:
+    def key(self, columns: tuple[str, ...]) -> Hashes:
         return join(self.column(name).hashes for name in columns)
 
     def _table(self, rows: Ints) -> Table:

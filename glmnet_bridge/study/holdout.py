@@ -14,7 +14,7 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints
 from glmnet_bridge.core.errors import HoldoutError, InputError, LeakageError
-from glmnet_bridge.data.formula_design import as_frame, named_columns
+from glmnet_bridge.data.columns import as_frame, named_columns
 from glmnet_bridge.study.assessment import Assessment, baseline_predictor, measure
 from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.fingerprint import Sample

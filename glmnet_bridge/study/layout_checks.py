@@ -17,7 +17,7 @@ from glmnet_bridge.study.times import read_times
 
 _ID_WORDS = {"id", "key", "nr", "subject", "patient", "person", "customer", "policyholder", "household"}
 _TIME_WORDS = {"date", "year", "yr", "quarter", "month", "week", "period", "wave", "time", "timestamp"}
-_FEWEST_ENTITIES, _PAIRS = 20, 2000
+_FEWEST_ENTITIES, _PAIRS, _MOST_TRAITS = 20, 2000, 60
 
 
 def timing(frame: pd.DataFrame, roles: Roles) -> Iterator[Finding]:
@@ -90,7 +90,11 @@ def repeated_entities(data: Dataset, signal: Signal | None) -> Iterator[Finding]
         if codes.max() + 1 < _FEWEST_ENTITIES or len(pairs) < max(_FEWEST_ENTITIES, len(order) / 20):
             continue
         first, second = order[spaced(pairs, _PAIRS)], order[spaced(pairs, _PAIRS) + 1]
-        traits = [item.name for item in features if item is not feature and _is_trait(item, first, second)]
+        traits = [
+            item.name
+            for item in features[:_MOST_TRAITS]
+            if item is not feature and _is_trait(item, first, second)
+        ]
         is_spare, is_small = data.roles.of[feature.name] == "undeclared", len(order) < 50 * (codes.max() + 1)
         alike = signal is not None and correlation(signal.values[first], signal.values[second]) > 0.3
         is_label = is_spare or feature.levels is not None

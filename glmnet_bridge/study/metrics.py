@@ -11,8 +11,7 @@ from glmnet_bridge.core.choice import RULES, choose
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.lookup import resolve_family
-from glmnet_bridge.data.columns import check_alignment, per_row, to_numbers
-from glmnet_bridge.data.formula_design import named_columns
+from glmnet_bridge.data.columns import check_alignment, named_columns, per_row, to_numbers
 from glmnet_bridge.data.response import read_response
 from glmnet_bridge.models.specification import read_weights
 

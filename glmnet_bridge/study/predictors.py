@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmnet_bridge.core.arrays import Floats, Ints
+from glmnet_bridge.core.arrays import Floats, Ints, Matrix
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
@@ -55,6 +55,13 @@ class Feature:
         return Levels.learn(self.name, self.levels, self.values[rows], prepare)
 
 
+class _AfterSteps(PreparedDesign):
+    """The same encoder, for rows that have been filled and pooled already."""
+
+    def transform(self, x: Any) -> Matrix:
+        return self.design.transform(x)
+
+
 class Predictors:
     """The development rows' predictors, and the steps learned from all of those rows."""
 
@@ -63,11 +70,13 @@ class Predictors:
         self.frame, self.prepare, self.formula = frame, prepare, formula
         self.features = [Feature.read(column, name in factors) for name, column in frame.items()]
         self.steps = tuple(feature.learn(prepare) for feature in self.features)
+        self._cleaned = apply_steps(self.steps, frame)
         self.gaps = {feature.name: int(feature.gaps().sum()) for feature in self.features}
 
     def specify(self, y: Any, family: Any, options: Mapping[str, Any]) -> Specification:
-        encoder = self.encoder(self.steps, slice(None), y, options)
-        spec = specify(self.frame, y, family, options, encoder)
+        encoder = self.encoder(self.steps, self._cleaned, y, options)
+        spec = specify(self._cleaned, y, family, options, _AfterSteps(encoder.steps, encoder.design))
+        spec = replace(spec, encoder=encoder)
         design = encoder.design
         varying = [feature for feature in self.features if self._depends_on_rows(feature)]
         has_knots = isinstance(design, FormulaDesign) and any(part.learned for part in design.variables)
@@ -84,9 +93,10 @@ class Predictors:
         return self.prepare.pool_below > 0 or (filled and not self.prepare.indicators)
 
     def encoder(
-        self, steps: tuple[Step, ...], train: Ints | slice, y: Any, options: Mapping[str, Any]
+        self, steps: tuple[Step, ...], frame: pd.DataFrame, y: Any, options: Mapping[str, Any]
     ) -> PreparedDesign:
-        frame, coding = apply_steps(steps, self.frame.iloc[train]), options.get("coding", "treatment")
+        """Learn the coding from training rows, given as `frame` after the `steps`, and their `y`."""
+        coding = options.get("coding", "treatment")
         design: Design | FormulaDesign
         if self.formula is None:
             design = Design.learn(frame, coding)
@@ -96,10 +106,7 @@ class Predictors:
         if self.prepare.transformer is None:
             return PreparedDesign(steps, design)
         before = design if self.prepare.code_first or self.formula else None
-        outcome = y.iloc[train] if isinstance(y, pd.Series | pd.DataFrame) else y[train]
-        return PreparedDesign(
-            steps, Transformed.learn(before, self.prepare.transformer, frame, outcome, coding)
-        )
+        return PreparedDesign(steps, Transformed.learn(before, self.prepare.transformer, frame, y, coding))
 
 
 @dataclass(frozen=True)
@@ -114,7 +121,8 @@ class Relearning:
     def encoder(self, train: Ints) -> PreparedDesign:
         predictors = self.predictors
         steps = tuple(feature.learn(predictors.prepare, train) for feature in predictors.features)
-        return predictors.encoder(steps, train, self.y, self.options)
+        y = self.y.iloc[train] if isinstance(self.y, pd.Series | pd.DataFrame) else self.y[train]
+        return predictors.encoder(steps, apply_steps(steps, predictors.frame.iloc[train]), y, self.options)
 
     def __call__(self, train: Ints) -> Problem:
         spec = specify(self.predictors.frame, self.y, self.family, self.options, self.encoder(train))

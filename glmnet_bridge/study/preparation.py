@@ -10,9 +10,9 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_sparse
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.data.columns import levels_and_codes, to_numbers
+from glmnet_bridge.data.columns import levels_and_codes, named_columns, to_numbers
 from glmnet_bridge.data.design import Column, Design
-from glmnet_bridge.data.formula_design import FormulaDesign, named_columns
+from glmnet_bridge.data.formula_design import FormulaDesign
 
 MISSING, OTHER = "(missing)", "(other)"
 Level = str | int | float | bool

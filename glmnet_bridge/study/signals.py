@@ -38,6 +38,15 @@ class Signal:
             spaced(np.arange(len(self.values)), _SCREENED_ROWS), spaced(unusual, _SCREENED_ROWS // 4)
         )
 
+    def trend(self, order: Ints) -> float:
+        """How steadily the sample's values rise or fall in this order: 1 if they are sorted by it."""
+        return abs(float(self._scaled_ranks[order] @ np.arange(len(order))))
+
+    @cached_property
+    def _scaled_ranks(self) -> Floats:
+        centred = ranks(self.values[self.sample]) - len(self.sample) / 2
+        return centred / (np.sort(centred) @ np.arange(len(centred)))
+
 
 def outcome_signals(outcomes: Outcomes, observed: pd.DataFrame) -> list[Signal]:
     """`observed` holds the outcome's own columns."""

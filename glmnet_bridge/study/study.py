@@ -13,7 +13,7 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.display import html_summary
 from glmnet_bridge.core.errors import InputError, LeakageError, listing, suggestion
-from glmnet_bridge.data.formula_design import as_frame
+from glmnet_bridge.data.columns import as_frame
 from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification
 from glmnet_bridge.study.assessment import Assessment, baseline_predictor
@@ -127,6 +127,7 @@ class Study:
 
     def tune(
         self,
+        /,
         alphas: Sequence[float] = DEFAULT_ALPHAS,
         *,
         n_jobs: int | None = None,

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,11 +143,11 @@ class StudyFile:
     def read(self, file: Path, types: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Read the study's data, or new rows like them. What the study doesn't use is not checked."""
         document, reading = self.document, self.reading
-        header, columns = read_header(file, **reading), document.columns
+        header, columns = Counter(read_header(file, **reading)), document.columns
         used = {*columns.known, *columns.recorded.values(), *Target(**document.target.model_dump()).roles}
         used |= {*Split(**document.split.model_dump()).roles, document.target.predicted_at}
         used -= {document.split.group} - {*columns.known, document.split.time}
-        names = [name for name in header if name in used or header.count(name) == 1]
+        names = [name for name in header if name in used or header[name] == 1]
         if types is None:
             require_columns([*reading.get("text", ()), *reading.get("number", ())], names)
         for option in reading.keys() & {"text", "number"}:

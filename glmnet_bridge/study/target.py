@@ -13,8 +13,7 @@ from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.cox import EVENT, Cox
 from glmnet_bridge.core.families.lookup import resolve_family
-from glmnet_bridge.data.columns import per_row, require
-from glmnet_bridge.data.formula_design import named_columns
+from glmnet_bridge.data.columns import named_columns, per_row, require
 from glmnet_bridge.data.response import read_response
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.models.specification import read_weights

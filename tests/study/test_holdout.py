@@ -1,3 +1,4 @@
+import pickle
 import re
 import sqlite3
 import subprocess
@@ -65,6 +66,15 @@ def test_any_other_model_is_refused_with_when_and_by_what(change, id):
     with pytest.raises(gb.HoldoutError, match=f"{first.assessed_at}.*{re.escape(first.model)}.*reuse"):
         other.assess()
     assert other.assessment is None
+
+
+def test_a_copy_of_a_study_is_bound_by_the_same_ledger():
+    done = tuned()
+    done.assess()
+    twin = pickle.loads(pickle.dumps(done))
+    twin.tune([0], engine="python")
+    with pytest.raises(gb.HoldoutError):
+        twin.assess()
 
 
 def test_other_outcomes_and_other_data_are_free():
