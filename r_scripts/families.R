@@ -3,7 +3,7 @@
 family_object <- function(distribution, link_function, parameter = NULL) {
   link <- make.link(link_function)
   switch(distribution,
-    gaussian = gaussian(link),
+    gaussian = gaussian_family(link),
     binomial = binomial(link),
     poisson = poisson(link),
     quasipoisson = quasipoisson(link),
@@ -14,9 +14,18 @@ family_object <- function(distribution, link_function, parameter = NULL) {
   )
 }
 
+# R's own finds no starting values for the log link unless every y is positive.
+gaussian_family <- function(link) {
+  family <- gaussian(link)
+  if (link$name == "log") {
+    family$initialize <- expression(n <- rep(1, nobs), mustart <- ifelse(y > 0, y, mean(abs(y))))
+  }
+  family
+}
+
 # These two are built here so that the user's own R needs no package but glmnet.
 tweedie_family <- function(power, link) {
-  family <- if (power == 0) gaussian(link) else if (power == 2) Gamma(link) else quasipoisson(link)
+  family <- if (power == 0) gaussian_family(link) else if (power == 2) Gamma(link) else quasipoisson(link)
   family$family <- "Tweedie"
   if (power %in% 0:2) {
     return(family)

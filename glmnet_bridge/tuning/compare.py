@@ -29,6 +29,8 @@ from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep
 
 # R's error falls only as the root of `thresh`, so on strongly correlated columns it needs the second.
 THRESHOLDS = (1e-14, 1e-20)
+# Ten times R's default. Passes cost nothing unless they are needed, but a stalled fit uses them all.
+MOST_PASSES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +102,7 @@ def compare_engines(
     ----------
     statsmodels : also have statsmodels check the Python engine at three lambdas. R is then optional.
     x, y, alphas, rule, family, **options : as in `alpha_sweep`, without `engine` and `n_jobs`. Unless given,
-        `thresh` is 1e-14 (1e-20 for an alpha that differs at that) and `maxit` at least a million.
+        `thresh` is 1e-14 (1e-20 for an alpha that differs at that) and `maxit` a million.
     """
     refuse_unknown(options, CVOptions)
     if "engine" in options:
@@ -143,8 +145,7 @@ def _attempts(spec: Specification, options: CVOptions) -> list[Specification]:
     """The problem at each tolerance to try. What the user gave is kept."""
     stated = {**(options.get("control") or {}), **options}
     settings = spec.problem.settings
-    # Passes cost nothing unless they are needed, and small problems can afford more.
-    maxit = settings.maxit if stated.get("maxit") else int(np.clip(2e10 / spec.problem.x.size, 1e6, 1e7))
+    maxit = settings.maxit if stated.get("maxit") else MOST_PASSES
 
     def tightened(thresh: float) -> Specification:
         prepare, changes = spec.prepare, {"thresh": thresh, "maxit": maxit}

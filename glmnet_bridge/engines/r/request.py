@@ -21,6 +21,8 @@ def glmnet_request(problem: Problem, glmnet_major: int) -> dict[str, Any]:
     settings, family, x, penalty = problem.settings, problem.family, problem.x, problem.penalty
     if isinstance(family, Cox):
         x = _centred(x)
+    if is_sparse(x) and not (settings.intercept or settings.standardize):
+        x = _without_constants(x, problem.weights)
     if x.shape[1] == 1:
         x, penalty = _with_empty_column(x, penalty)
     offset = problem.offset
@@ -120,6 +122,12 @@ def _centred(x: Any) -> Matrix:
     # Only a column with few zeros can be far from 0, and centring those adds few entries.
     means[np.bincount(x.indices, minlength=len(means)) <= x.shape[0] / 2] = 0
     return x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(means[None])
+
+
+def _without_constants(x: Any, weights: Floats) -> Matrix:
+    """R would fit a constant column of a sparse matrix, though never one of a dense matrix."""
+    rows = x[np.flatnonzero(weights)]
+    return x.multiply((rows.max(axis=0) != rows.min(axis=0)).toarray().ravel()).tocsr()
 
 
 def _with_empty_column(x: Matrix, penalty: Penalty) -> tuple[Matrix, Penalty]:

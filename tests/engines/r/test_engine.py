@@ -12,7 +12,9 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import glmnet_bridge as gb
 from glmnet_bridge.core.folds import Folds
+from glmnet_bridge.engines.r.engine import REngine
 from glmnet_bridge.engines.r.runtime import script
+from glmnet_bridge.models.specification import specify
 from tests.datasets import hitters, real, simulate
 from tests.plain_r import rscript, run_r
 
@@ -211,8 +213,9 @@ def test_a_failed_refit_is_not_passed_on_as_an_empty_model():
 def test_rs_warnings_and_errors_arrive_typed():
     with pytest.warns(gb.RWarning, match="fewer than 8"):
         gb.glmnet(X, np.arange(120) < 5, "binomial", nlambda=5, engine="r")
-    with pytest.raises(gb.EngineError, match="R's glmnet failed"):
-        gb.glmnet(X, TIME, "gamma(link=identity)", intercept=False, engine="r")
+    unchecked = specify(X, Y, "gaussian", {}).problem.with_settings(lambda_min_ratio=2.0)
+    with pytest.raises(gb.EngineError, match=r"R's glmnet failed: lambda\.min\.ratio"):
+        REngine().fit_paths(unchecked, [1.0])
     assert gb.glmnet(X, Y, engine="r").engine == "r"
 
 
@@ -228,3 +231,16 @@ def test_kept_predictions_are_those_of_the_folds_fits():
     options = {"family": "multinomial", "lambdas": [0.05, 0.01], "engine": "r"}
     cv, held = gb.cv_glmnet(X, COUNTS, foldid=FOLDS, keep=True, **options), FOLDS == 2
     assert_allclose(cv.fit_preval[held], gb.glmnet(X[~held], COUNTS[~held], **options).predict(X[held]))
+
+
+def test_a_constant_sparse_column_gives_the_dense_answer():
+    x, options = np.column_stack([X, np.ones(120)]), {"intercept": False, "standardize": False, "engine": "r"}
+    assert_allclose(
+        gb.glmnet(sparse.csr_array(x), Y, **options).beta, gb.glmnet(x, Y, **options).beta, atol=1e-9
+    )
+
+
+def test_the_gaussian_log_link_takes_negative_outcomes():
+    fit = gb.glmnet(X, Y, "gaussian(link=log)", nlambda=5, thresh=1e-14, engine="r")
+    assert Y.min() < 0
+    assert gb.optimality(fit)["residual"].max() < 1e-5
