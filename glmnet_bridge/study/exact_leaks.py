@@ -42,7 +42,7 @@ def suggestive_pattern(feature: Feature, signals: Sequence[Signal]) -> Finding |
 
 def _may_be_exact(feature: Feature, signal: Signal) -> bool:
     """A quick look at a sample, which lets most columns of a large table off."""
-    if feature.levels is not None or signal.is_nominal or len(signal.sample) == len(signal.values):
+    if feature.levels is not None or signal.is_nominal:
         return True
     values = feature.values[signal.sample]
     order = values.argsort()

@@ -10,7 +10,7 @@ from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.data.formula import Formula
 from glmnet_bridge.data.tables import require_columns
 from glmnet_bridge.study.split import Split
-from glmnet_bridge.study.target import Target
+from glmnet_bridge.study.target import Target, check_column_names
 
 _REASONS = {
     "outcome": "the outcome",
@@ -62,6 +62,7 @@ class Roles:
         recorded: Mapping[str, str],
         formula: str | None,
     ) -> "Roles":
+        check_column_names(id=id)
         known, later = _names("known", known), _names("later", later)
         dated = target.prediction_date or (target.predicted_at if recorded else None)
         if recorded and not target.prediction_date and dated not in columns:

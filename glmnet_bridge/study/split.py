@@ -12,6 +12,7 @@ from glmnet_bridge.core.arrays import Ints, Mask
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.r_random import resolve_seed
 from glmnet_bridge.data.columns import check_alignment, to_pandas
+from glmnet_bridge.study.target import check_column_names
 
 _MOST_FOLDS = 1000
 
@@ -47,6 +48,7 @@ class Split:
         if self.folds is not None and not self.has_own_folds:
             fewest = 3 if self.time is None else 2
             object.__setattr__(self, "folds", checks.whole_number("folds", self.folds, fewest, _MOST_FOLDS))
+        check_column_names(group=self.group, time=self.time)
         if self.gap is not None and self.time is None:
             raise InputError("gap separates earlier rows from later ones. Name the time column too.")
 
@@ -66,6 +68,10 @@ class Split:
 
     def own_test_rows(self, frame: pd.DataFrame) -> Mask:
         given = frame[self.test] if isinstance(self.test, str) else to_pandas(self.test)
+        if np.ndim(given) > 1:
+            raise InputError(
+                "test marks rows of the one table. Join your test rows to it, and pass their index."
+            )
         check_alignment(frame, test=given)
         values = pd.Series(list(given) if isinstance(given, set | range) else given)
         is_mask = pd.api.types.infer_dtype(values) == "boolean"

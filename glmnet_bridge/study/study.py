@@ -221,6 +221,11 @@ class Study:
         return self._data.development.copy()
 
     @property
+    def test_index(self) -> pd.Index:
+        """The index labels of the test rows."""
+        return self._data.frame.index[self._data.partition.test]
+
+    @property
     def foldid(self) -> Ints:
         """The fold, from 1, that scores each development row; 0 if forward folds only train on it."""
         return self._data.folds.foldid.copy()

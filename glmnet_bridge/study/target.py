@@ -18,7 +18,8 @@ from glmnet_bridge.data.response import read_response
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.models.specification import read_weights
 
-STATEMENTS = {
+_COLUMN_ROLES = ("prediction_date", "strata", "start", "weights", "exposure")
+_STATEMENTS = {
     "unit": "what one row is, such as 'one policy'",
     "period": "over what time the outcome is measured, such as '12 months after renewal'",
     "predicted_at": "the moment of prediction, such as 'renewal'",
@@ -82,9 +83,10 @@ class Target:
             object.__setattr__(self, "outcome", tuple(self.outcome))
         if not isinstance(self.outcome, str | tuple) or not self.outcome:
             raise InputError(f"The target needs outcome, the name of a column; got {self.outcome!r}.")
-        stated = {name for name in STATEMENTS if str(getattr(self, name) or "").strip()}
-        if vague := [f"{name} ({meaning})" for name, meaning in STATEMENTS.items() if name not in stated]:
+        stated = {name for name in _STATEMENTS if str(getattr(self, name) or "").strip()}
+        if vague := [f"{name} ({meaning})" for name, meaning in _STATEMENTS.items() if name not in stated]:
             raise InputError(f"The target is vague. State {'; '.join(vague)}.")
+        check_column_names(**{role: getattr(self, role) for role in _COLUMN_ROLES})
         checks.flag("drop_missing", self.drop_missing)
         family = self.model_family
         if self._is_survival and not (isinstance(self.event, str) and isinstance(self.outcome, str)):
@@ -114,8 +116,7 @@ class Target:
     @property
     def roles(self) -> dict[str, str]:
         """Each column that the target names, and what it is there."""
-        others = ("prediction_date", "strata", "start", "weights", "exposure")
-        named = {getattr(self, role): role for role in others if getattr(self, role) is not None}
+        named = {getattr(self, role): role for role in _COLUMN_ROLES if getattr(self, role) is not None}
         return named | dict.fromkeys(self.outcome_columns, "outcome")
 
     def response(self, frame: pd.DataFrame) -> Any:
@@ -155,6 +156,14 @@ class Target:
     @property
     def _is_survival(self) -> bool:
         return isinstance(self.model_family, Cox)
+
+
+def check_column_names(**names: Any) -> None:
+    for argument, name in names.items():
+        if name is not None and not isinstance(name, str):
+            raise InputError(
+                f"{argument} must be the name of one column; got {type(name).__name__}. Add it to the data."
+            )
 
 
 def log_exposure(data: Any, column: str | None) -> Floats | None:

@@ -37,8 +37,8 @@ def test_groups_stay_whole_and_time_runs_forward(seed, grouped, timed, gap):
     frame = panel(40, 14, seed).sample(frac=0.7, random_state=seed)
     gap = gap if timed else None
     split = gb.Split(0.2, 3, seed, "person" if grouped else None, "quarter" if timed else None, gap)
-    done = tuned(frame, split=split, ledger=None)
-    test = frame[frame["y"].isin(done.assess(reuse="one of many draws").observed)]
+    done = tuned(frame, split=split)
+    test = frame.loc[done.test_index]
     for train, scored in [(done.development, test), *fold_parts(done)]:
         assert len(scored)
         assert not set(train.index) & set(scored.index)

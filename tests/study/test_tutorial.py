@@ -85,7 +85,8 @@ def test_question_4(engine):
     both = study(frame, id="person", split=gb.Split(group="person", time="quarter"))
     both.tune([1], engine=engine)
     rows, result = both.development, both.assess()
-    test = frame[frame["y"].isin(result.observed)]
+    test = frame.loc[both.test_index]
+    np.testing.assert_array_equal(result.observed, test["y"])
     assert not set(test["person"]) & set(rows["person"])
     assert test["quarter"].min() > rows["quarter"].max()
     counts = both.row_counts.set_index("step")["rows"]
@@ -134,6 +135,8 @@ def test_only_known_columns_become_predictors():
         ({"formula": "b ~ a"}, "target states the outcome"),
         ({"formula": "~ a + offset(b)"}, "exposure gives the offset"),
         ({"recorded": {"a": "id"}}, "prediction_date"),
+        ({"id": ["id", "a"]}, "name of one column"),
+        ({"split": gb.Split(policies()[:9])}, "pass their index"),
         ({"split": 0.2}, "must be a Split"),
     ],
 )
