@@ -19,8 +19,10 @@ class Engine(Protocol):
     def fit_paths(self, problem: Problem, alphas: Sequence[float]) -> list[Path]:
         """A path on all rows for each alpha."""
 
-    def cross_validate(self, problem: Problem, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
-        """A path and its curve for each alpha."""
+    def cross_validate(
+        self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
+    ) -> list[CVResult]:
+        """A path and its curve for each alpha. `prepare` is applied to each fold."""
 
 
 def cross_validate_by_fold(

@@ -100,3 +100,28 @@ class Problem:
 
 #: Given the training rows, the problem on all rows with what was learned from those rows alone.
 Preparation = Callable[[Ints], Problem]
+
+
+@dataclass(frozen=True)
+class Refill:
+    """A `Preparation` that changes only the values in the gaps of some columns of a dense x.
+
+    An engine that knows this need not make a matrix for each fold.
+
+    Attributes
+    ----------
+    targets, markers : the columns with gaps, and those that are 1 in the gaps and 0 elsewhere
+    filled : the value now in each column's gaps
+    learn : from training rows to their values
+    """
+
+    problem: Problem
+    targets: Ints
+    markers: Ints
+    filled: Floats
+    learn: Callable[[Ints], Floats]
+
+    def __call__(self, train: Ints) -> Problem:
+        x = np.array(self.problem.x, order="K")
+        x[:, self.targets] = np.where(x[:, self.markers] == 1, self.learn(train), x[:, self.targets])
+        return replace(self.problem, x=x)

@@ -14,6 +14,7 @@ from glmnet_bridge.engines.python.descent import factor_side
 from glmnet_bridge.engines.python.moments import Moments, group_moments, mostly_filled
 from glmnet_bridge.engines.python.objective import LeastSquares, Objective, squared_error_scorer
 from glmnet_bridge.engines.python.paths import Training
+from glmnet_bridge.engines.python.refills import Shear, ShearedObjective
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
 from glmnet_bridge.engines.python.threads import in_parallel
 
@@ -27,11 +28,12 @@ _PROGRESS_STEPS = 1000
 class Data:
     """A problem's rows, in the groups from which training sets are made.
 
-    The rows are read only by `sizes`, `moments`, `row_objective` and `score_rows`.
+    The rows are read only by `sizes`, `moments`, `row_objective` and `score_rows`. A `shear` has
+    the amounts of all rows first, and then those of each fold.
     """
 
-    def __init__(self, problem: Problem, group: Ints, groups: int) -> None:
-        self.problem, self.group, self.groups = problem, group, groups
+    def __init__(self, problem: Problem, group: Ints, groups: int, shear: Shear | None = None) -> None:
+        self.problem, self.group, self.groups, self.shear = problem, group, groups, shear
         self.width = problem.x.shape[1]
 
     def fit_paths(self, alphas: Sequence[float]) -> list[Path]:
@@ -52,7 +54,7 @@ class Data:
 
     @cached_property
     def moments(self) -> Moments:
-        return moments_of(self.problem, self.group, self.groups, self.from_moments)
+        return moments_of(self.problem, self.group, self.groups, self.from_moments or self.shear is not None)
 
     def row_objective(self, members: Mask, totals: Floats) -> Objective:
         return RowObjective(self._rows, members, totals)
@@ -100,14 +102,20 @@ class Data:
         """Paths by training set and alpha, in batches that fit in memory."""
         with progress("Fitting paths", _PROGRESS_STEPS) as report:
             for batch in row_blocks(len(members), self._cells_per_set(len(alphas)), _BATCH_CELLS):
-                sets = members[batch]
-                moments = self.moments.merge(sets)
-                if self.from_moments:
-                    objective: Objective = LeastSquares(moments, self.width, self.problem.settings.intercept)
-                else:
-                    objective = self.row_objective(sets, moments.weight)
-                training = Training(self.problem, objective, moments, sets, sets @ self.sizes)
-                yield training.solve(alphas, partial(_report_share, report, batch, len(members)))
+                shear = self.shear and self.shear.of_sets(batch)
+                training = self._training(members[batch], shear)
+                table = training.solve(alphas, partial(_report_share, report, batch, len(members)))
+                yield shear.paths(table) if shear else table
+
+    def _training(self, members: Mask, shear: Shear | None) -> Training:
+        moments = self.moments.merge(members)
+        moments = shear.moments(moments) if shear else moments
+        if self.from_moments:
+            objective: Objective = LeastSquares(moments, self.width, self.problem.settings.intercept)
+        else:
+            objective = self.row_objective(members, moments.weight)
+            objective = ShearedObjective(objective, shear) if shear else objective
+        return Training(self.problem, objective, moments, members, members @ self.sizes)
 
     def _score(self, plan: CVPlan, full: list[Path], paths: dict[int, list[Path]]) -> list[FoldScore]:
         if not self.from_moments or plan.measure == "mae" or not plan.grouped or plan.keep:

@@ -119,6 +119,8 @@ def _is_whole(answer: dict[str, Any], problem: Problem) -> bool:
     """Whether `cv.glmnet` gave a curve along the whole path, from folds whose models were all real."""
     if "error" in answer or any(end[1] < _POINTS_FOR_FIRST_LAMBDA for end in reply.short_paths(answer)):
         return False
+    if reply.may_have_diverged(answer["value"], problem):
+        return False
     points = len(answer["value"]["fit"]["lambda"])
     curves = answer["value"]["curves"]
     return not _lacks_first_lambda(problem, points) and all(len(curve["cvm"]) == points for curve in curves)
