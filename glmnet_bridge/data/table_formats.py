@@ -71,32 +71,27 @@ def read_cells(path: Path, layout: Layout) -> Cells:
 
 
 def _read_text(path: Path, layout: Layout) -> Cells:
-    text = _decode(path.read_bytes(), layout.encoding)
-    hint = re.match(r"sep=(.)\s*\n", text)
-    lines = io.StringIO(text, newline=None)
-    above = len(list(islice(lines, layout.skip or bool(hint))))
-    start = lines.tell()
-    top = list(islice(lines, _TOP_ROWS))
-    sample = "".join(top)[:_SAMPLE_CHARACTERS]
-    delimiter = (layout.delimiter or (hint[1] if hint else "")).replace("\\t", "\t")
-    delimiter = delimiter or _detect_delimiter(sample)
+    text = _decode(path.read_bytes(), layout.encoding).replace("\r\n", "\n").replace("\r", "\n")
+    hint = re.match(r"sep=(.)[ \t]*\n", text)
+    skipped = layout.skip or int(bool(hint))
+    lines = [line[0] for line in islice(re.finditer(r".*\n|.+", text), skipped + _TOP_ROWS)]
+    sample = "".join(lines[skipped:])[:_SAMPLE_CHARACTERS]
+    delimiter = (layout.delimiter or (hint[1] if hint else _detect_delimiter(sample))).replace("\\t", "\t")
     if len(delimiter) != 1:
         raise InputError(f"The delimiter must be one character; got {delimiter!r}.")
-    reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
-    rows, ends = [], [0]
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], [skipped]
     for row in reader:
         rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
+        ends.append(skipped + reader.line_num)
     header, names = _find_header(rows, layout)
-    lines.seek(start + sum(map(len, top[: ends[header + 1]])))
     # R's write.csv quotes every name and label, so there a bare NA is never a label.
-    quoted = top[ends[header]].count('"') >= 2 * len(rows[header])
-    mark, above = re.escape(delimiter), above + ends[header + 1]
-    is_padded = delimiter != " " and re.search(rf'(^|{mark}) +"[^"{mark}\n]', sample, re.MULTILINE)
-    body = (_without_padding(lines, delimiter) if is_padded else lines).read()
-    columns = _split(body, delimiter, len(names), quoted, above)
-    if len(columns[0]) < body.count("\n"):
-        _check_quotes(body, delimiter, above)
+    quoted = lines[ends[header]].count('"') >= 2 * len(rows[header])
+    above = ends[header + 1]
+    text = _without_padding(text[sum(map(len, lines[:above])) :], delimiter)
+    columns = _split(text, delimiter, len(names), quoted, above)
+    if len(columns[0]) < text.count("\n"):
+        _check_quotes(text, delimiter, above)
     return _tidy(names, columns)._replace(marks_missing=quoted, delimiter=delimiter)
 
 
@@ -122,14 +117,15 @@ def _detect_delimiter(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _without_padding(lines: io.StringIO, delimiter: str) -> io.StringIO:
+def _without_padding(body: str, delimiter: str) -> str:
     """Arrow takes a quote after a space for text; the standard library need not."""
+    mark = re.escape(delimiter)
+    if delimiter == " " or not re.search(rf'(?m)(^|{mark}) +"[^"{mark}\n]', body[:_SAMPLE_CHARACTERS]):
+        return body
     tight = io.StringIO()
-    csv.writer(tight, delimiter=delimiter).writerows(
-        csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    )
-    tight.seek(0)
-    return tight
+    rows = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True)
+    csv.writer(tight, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    return tight.getvalue()
 
 
 def _check_quotes(body: str, delimiter: str, lines_above: int) -> None:

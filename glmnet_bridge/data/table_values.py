@@ -186,9 +186,13 @@ def _settle_markers(name: str, text: Any, in_use: set[str], marks_missing: bool)
 
 
 def _labels(name: str, text: Any, kind: ColumnType | None, ignore_case: bool) -> pd.Series:
-    column = text.to_pandas()
-    counts = column.value_counts()
-    tidy = {label: _tidy_label(label) for label in counts.index.tolist()}
+    column, distinct = text.to_pandas(), text.unique()
+    is_plain = pc.all(pc.string_is_ascii(distinct)).as_py() and len(pc.ascii_lower(distinct).unique()) == len(
+        distinct
+    )
+    if is_plain and isinstance(kind, str | None):
+        return column
+    tidy = {label: _tidy_label(label) for label in column.value_counts().index.tolist()}
     if kind is not None and not isinstance(kind, str):
         return _as_levels(column, tidy, kind, ignore_case)
     usual: dict[str, str] = {}

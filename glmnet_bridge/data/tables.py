@@ -155,6 +155,7 @@ def _refuse_totals(frame: pd.DataFrame, last_labels: list[str]) -> None:
     numbers = frame.select_dtypes("number").to_numpy(float, na_value=0.0)
     with np.errstate(invalid="ignore", over="ignore"):
         is_sum = np.isclose(numbers[-1], numbers[:-1].sum(axis=0), rtol=1e-9) & (numbers[-1] != 0)
+    is_sum &= np.isfinite(numbers[-1])
     beyond_chance = (numbers >= 0).all(axis=0) & ((numbers > 0).sum(axis=0) > 30)
     if (is_sum & (beyond_chance | any(_TOTAL.fullmatch(label) for label in last_labels))).any():
         raise InputError("The last row holds the totals of the rows above it. Delete that row.")
