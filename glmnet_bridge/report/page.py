@@ -14,6 +14,7 @@ from glmnet_bridge.core.display import html_table, shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.files import atomic_path
 from glmnet_bridge.core.version import __version__
+from glmnet_bridge.data.table_formats import cell_text
 from glmnet_bridge.report import wording
 from glmnet_bridge.report.plots import assessment as test_plots
 from glmnet_bridge.report.plots.loss import plot_loss
@@ -94,7 +95,7 @@ def _target(study: Study) -> dict[str, Any]:
         "Measured over": target.period,
         "Predicted at": target.predicted_at,
         "Family": f"{family}, with the {family.link_name} link",
-        "Event": None if event is None else str(event),
+        "Event": None if event is None else cell_text(event),
         "Exposure": target.exposure,
         "Weights": target.weights,
         "Start": target.start,
@@ -211,7 +212,7 @@ def _record(study: Study) -> dict[str, Any]:
     options = [f"{name}={value!r:.200}" for name, value in study.options.items() if name != "engine"]
     libraries = [f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas")]
     return {
-        **{f"Hash of the {name}": digest for name, digest in study.hashes.items()},
+        **{f"Hash: {name}": digest for name, digest in study.hashes.items()},
         "Seed": str(study.split.seed),
         "Engine": sweep and f"{sweep.engine} ({sweep.engine_version})",
         "Fitting options": sweep and (options or "glmnet's defaults"),

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from glmnet_bridge.core import checks
+from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.files import atomic_path
 from glmnet_bridge.report.cell_formulas import INVERSE_LINKS, variable_formula
@@ -96,9 +97,9 @@ def replacements(step: Step) -> list[dict[str, Any]]:
     """The rows of the table that say what stands in for a blank, a pooled level or a new one."""
 
     def row(level: str, replacement: Any, which: str) -> dict[str, Any]:
-        shown = replacement if isinstance(step, Fill) else level_text(replacement)
-        how = f"If {step.name} is {which}, use {shown}"
-        return {"step": "replace", "term": step.name, "level": level, "replacement": shown, "how": how}
+        value = replacement if isinstance(step, Fill) else level_text(replacement)
+        how = f"If {step.name} is {which}, use {shown(value, 6)}"
+        return {"step": "replace", "term": step.name, "level": level, "replacement": value, "how": how}
 
     if isinstance(step, Fill):
         rows = [] if step.value is None else [row(MISSING, step.value, "blank")]

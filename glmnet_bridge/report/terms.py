@@ -85,7 +85,7 @@ def offset_terms(model: StudyModel) -> list[str]:
 def model_terms(model: StudyModel) -> list[Term]:
     """The intercept, if there is one, and then the terms in the order of the matrix."""
     coefs = model.fit.coefficients_at(model.lambda_, gamma=model.gamma)[1][..., 0].T
-    variables, parts = _structure(coded_design(model))
+    variables, parts = structure(coded_design(model))
     slopes = iter(coefs[1:])
     terms = [Term((), {"": coefs[0]})] if model.fit.family.has_intercept else []
     for term in parts:
@@ -136,7 +136,8 @@ def _label(members: list[Variable], levels: tuple[Any, ...]) -> str:
     )
 
 
-def _structure(design: Design | FormulaDesign) -> tuple[tuple[Variable, ...], tuple[tuple[Part, ...], ...]]:
+def structure(design: Design | FormulaDesign) -> tuple[tuple[Variable, ...], tuple[tuple[Part, ...], ...]]:
+    """The variables and terms of any design, as a formula has them."""
     if isinstance(design, FormulaDesign):
         return design.variables, design.terms
     columns = tuple(map(Column, design.names)) if isinstance(design.columns, int) else design.columns

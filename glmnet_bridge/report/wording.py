@@ -90,8 +90,9 @@ def rule(study: Study) -> str:
 
 
 def tuning(sweep: Sweep) -> str:
+    folds = len(sweep.best_fit.plan.folds)
     text = (
-        f"{LABELS[sweep.type_measure]} on held-out development rows, in {len(sweep.best_fit.plan.folds)} folds. "
+        f"{LABELS[sweep.type_measure]} on held-out development rows, in {folds} folds. "
         "Each row is an alpha at the λ that the rule gives it; the selected one is bold."
     )
     return text + (

@@ -35,8 +35,8 @@ def test_loss_shows_each_curve_both_choices_and_the_winner(sweep):
     plot = gb.plot_loss(sweep)
     (marks,), (winner,) = layer_data(plot, p9.geom_segment), layer_data(plot, p9.geom_point)
     for alpha, fit in sweep.fits.items():
-        np.testing.assert_array_equal(plot.data.query("alpha == @alpha")["cvm"], fit.cvm)
-        assert marks.query("alpha == @alpha")["lambda_"].tolist() == [fit.lambda_min, fit.lambda_1se]
+        np.testing.assert_array_equal(plot.data[plot.data["alpha"] == alpha]["cvm"], fit.cvm)
+        assert marks[marks["alpha"] == alpha]["lambda_"].tolist() == [fit.lambda_min, fit.lambda_1se]
     assert winner[["alpha", "lambda_"]].to_numpy().tolist() == [[0.5, sweep.best.lambda_]]
     drawn = {text.get_text() for text in texts(plot + p9.labs(x="mine"))}
     assert {"Selected: alpha 0.5, λ = 3.6867", "mine", "19"} <= drawn

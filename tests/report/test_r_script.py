@@ -33,7 +33,8 @@ CASES = {
 DUMP = """
 source("tuning.R", encoding = "UTF-8")
 write.csv(curves, "curves.csv"); write.csv(selected, "selected.csv")
-write.csv(as.matrix(if (is.list(coefficients)) coefficients[[1]] else coefficients)[, 1], "coef.csv", row.names = FALSE)
+if (is.list(coefficients)) coefficients <- coefficients[[1]]
+write.csv(as.matrix(coefficients)[, 1], "coef.csv", row.names = FALSE)
 writeLines(sapply(colnames(x), function(name) paste(utf8ToInt(name), collapse = " ")), "names.txt")
 """
 

@@ -31,6 +31,9 @@ outcome <- function(rows) {
 y <- read("y")
 colnames(y) <- {{ classes | r }}
 outcome <- function(rows) y[rows, , drop = FALSE]
+{% elif family in ("binomial", "multinomial") %}
+y <- factor(drop(read("y")), seq_len({{ classes | length }}) - 1, make.unique({{ classes | r }}))
+outcome <- function(rows) y[rows]
 {% else %}
 y <- drop(read("y"))
 outcome <- function(rows) y[rows]
