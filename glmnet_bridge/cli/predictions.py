@@ -12,7 +12,10 @@ import glmnet_bridge as gb
 from glmnet_bridge.cli.study_files import tuned_study
 from glmnet_bridge.core.errors import InputError, listing, warn
 from glmnet_bridge.core.files import atomic_path
+from glmnet_bridge.data.columns import require, to_numbers
 from glmnet_bridge.data.tables import read_table
+from glmnet_bridge.models.cv_fit import CVFit
+from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.report.spreadsheets import add_sheet, new_workbook, write_csv
 from glmnet_bridge.report.terms import input_columns, offset_terms, selected_model
 from glmnet_bridge.study.model import StudyModel
@@ -20,20 +23,37 @@ from glmnet_bridge.study.preparation import PreparedDesign
 from glmnet_bridge.study.study_file import read_study_file
 
 
-def open_model(path: Path) -> tuple[StudyModel, dict[str, Any], list[Path]]:
+def open_model(path: Path, s: str | None) -> tuple[StudyModel, dict[str, Any], list[Path]]:
     """The model, the reading options that hold for any of its tables, and the files that it rests on."""
     if path.suffix.lower() != ".toml":
         return (
-            selected_model(gb.read_rds(path) if path.suffix.lower() == ".rds" else gb.load(path)),
+            _at_lambda(gb.read_rds(path) if path.suffix.lower() == ".rds" else gb.load(path), s),
             {},
             [path],
         )
-    study_file, model = read_study_file(path), selected_model(tuned_study(path))
+    study_file, model = read_study_file(path), _at_lambda(tuned_study(path), s)
     stated, needed = study_file.reading, [column.name for column in input_columns(model)]
     # How values are spelt carries over to a new file; where its table lies does not.
     reading = {name: stated[name] for name in stated.keys() & {"na", "decimal", "ignore_case"}}
     reading["number"] = [name for name in stated.get("number", ()) if name in needed]
     return model, reading, [path, study_file.data_path]
+
+
+def _at_lambda(result: Any, s: str | None) -> StudyModel:
+    if not isinstance(result, Fit | CVFit):
+        if s is not None:
+            raise InputError("This model's lambda was selected by its rule. Leave out --lambda.")
+        return selected_model(result)
+    if isinstance(result, CVFit) and (s is None or s.startswith("lambda")):
+        return StudyModel(result.glmnet_fit, *result.locate(s or "lambda.1se"))
+    if s is None:
+        raise InputError("This model is a whole path, with no selected lambda. Give a number with --lambda.")
+    value = click.FLOAT(s)
+    return (
+        StudyModel(result, value)
+        if isinstance(result, Fit)
+        else StudyModel(result.glmnet_fit, *result.locate(value))
+    )
 
 
 def predict_file(
@@ -55,6 +75,9 @@ def predict_file(
     frame = read_table(file, columns=list(types), types=types, **reading)
     has_names = not isinstance(frame.index, pd.RangeIndex)
     frame = frame if has_names else frame.set_axis(frame.index + 1)
+    for name, column in frame.select_dtypes("floating").items():
+        numbers = to_numbers(str(name), column)
+        require(~np.isinf(numbers), f"Column {name!r}", "finite", frame, numbers)
     if isinstance(model.fit.encoder, PreparedDesign) and not offset:
         values = model.predict(frame, kind)
     else:

@@ -11,11 +11,12 @@ from glmnet_bridge.core.errors import InputError, listing, suggestion, warn
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.families.lookup import resolve_family
-from glmnet_bridge.data.columns import is_categorical, is_numeric, per_row, require
+from glmnet_bridge.data.columns import is_categorical, is_numeric
 from glmnet_bridge.data.formula import Formula
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.data.table_formats import cell_text
 from glmnet_bridge.data.tables import read_header, read_table, require_columns
+from glmnet_bridge.study.target import log_exposure
 
 _FEW_ROWS = 20
 
@@ -39,18 +40,16 @@ class Roles:
 
     def read(self, file: Path, reading: dict[str, Any]) -> dict[str, Any]:
         """x, y and the other arguments that come from the file, by name."""
-        family = resolve_family(self.family)
-        self._check(family)
-        formula = self._formula()
+        family = self.checked_family()
+        formula = " + ".join([self.formula or "~ .", *self.offsets]) if self.formula or self.offsets else None
         frame, available = self._read_columns(file, reading, formula)
         frame = self._complete_rows(
             frame if frame.index.dtype.kind != "i" else frame.set_axis(frame.index + 1)
         )
         data = frame.reindex(columns=available)
         _check_predictors(data, reading.get("text", ()), has_formula=self.formula is not None)
-        if self.exposure:
-            exposure = per_row("The exposure", frame[self.exposure], len(frame))
-            require(exposure > 0, f"The exposure {self.exposure!r}", "positive", frame, exposure)
+        # The formula computes this too, but would not say that the exposure is at fault.
+        log_exposure(frame, self.exposure)
         return {
             **({"x": formula, "data": data} if formula else {"x": data}),
             "y": self._outcome(frame, family),
@@ -61,12 +60,24 @@ class Roles:
         }
 
     @property
-    def _reserved(self) -> list[str]:
+    def reserved(self) -> list[str]:
         """The columns that are never predictors."""
         status = self.event.partition("=")[0] if self.event and self.family.lower() == "cox" else None
         return [*self.outcome, *filter(None, (status, self.start, self.strata, self.weights, self.foldid))]
 
-    def _check(self, family: Family) -> None:
+    @property
+    def offset_columns(self) -> list[str]:
+        return list(filter(None, (self.offset, self.exposure)))
+
+    @property
+    def offsets(self) -> list[str]:
+        """An offset goes into a formula, so that a saved model finds it in the rows that it predicts."""
+        given = [f"offset(`{self.offset}`)"] if self.offset else []
+        return given + ([f"offset(log(`{self.exposure}`))"] if self.exposure else [])
+
+    def checked_family(self) -> Family:
+        """The family, if the other roles suit it."""
+        family = resolve_family(self.family)
         if not (self.outcome or self.formula):
             raise InputError("Name the column to predict with --outcome, or give a --formula.")
         is_cox = isinstance(family, Cox)
@@ -79,12 +90,7 @@ class Roles:
                 f"--exposure scales a rate, which needs a log link; family {family} has none. "
                 "Use --family poisson, gamma or 'tweedie(power=1.5)', or else --weights or --offset."
             )
-
-    def _formula(self) -> str | None:
-        """An offset goes into the formula, so that a saved model finds it in the rows that it predicts."""
-        offsets = [f"offset(`{self.offset}`)"] if self.offset else []
-        offsets += [f"offset(log(`{self.exposure}`))"] if self.exposure else []
-        return " + ".join([self.formula or "~ .", *offsets]) if self.formula or offsets else None
+        return family
 
     def _read_columns(
         self, file: Path, reading: dict[str, Any], formula: str | None
@@ -92,15 +98,15 @@ class Roles:
         """The columns in use, and the names from which predictors may be made."""
         if formula is None:
             frame = read_table(file, drop=self.drop, **reading)
-            require_columns(self._reserved, frame.columns)
-            return frame, [name for name in frame.columns if name not in self._reserved]
+            require_columns(self.reserved, frame.columns)
+            return frame, [name for name in frame.columns if name not in self.reserved]
         header = read_header(file, **reading)
-        require_columns([*self._reserved, *self.drop, *filter(None, (self.offset, self.exposure))], header)
-        barred = {*self._reserved, *self.drop} - {self.offset, self.exposure}
+        require_columns([*self.reserved, *self.drop, *self.offset_columns], header)
+        barred = {*self.reserved, *self.drop} - {self.offset, self.exposure}
         available = [name for name in header if name not in barred]
         parsed = Formula.parse(formula, available)
         parts = (*parsed.outcomes, *parsed.variables, *parsed.offsets, *parsed.strata)
-        used = {*self._reserved, *(name for part in parts for name in part.expression.columns)}
+        used = {*self.reserved, *(name for part in parts for name in part.expression.columns)}
         return read_table(file, columns=[name for name in header if name in used], **reading), available
 
     def _complete_rows(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -25,7 +25,7 @@ _MOST_COEFFICIENTS = 30
 
 
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=click.Path(path_type=Path))
 @role_options
 @fitting_options
 @click.option("--rule", type=click.Choice(["min", "1se"]), default="min", help="Default: min.")
@@ -51,7 +51,8 @@ def sweep(
 ) -> None:
     """Cross-validate several alphas on the same folds of FILE, and select one model.
 
-    FILE is a CSV, TSV, Excel, Parquet or rds table. Each column without another role is a predictor.
+    FILE is a CSV, TSV, Excel, Parquet or rds table, or a folder of Parquet files too large for memory.
+    Each column without another role is a predictor.
 
     \b
       glmnet-bridge sweep hitters.csv --outcome Salary --seed 1 --plot loss.png
@@ -60,9 +61,13 @@ def sweep(
     from glmnet_bridge.cli.roles import Roles
 
     check_outputs([file], plot, save)
-    result = gb.alpha_sweep(
-        **Roles(**roles).read(file, reading), **fitting, rule=rule, engine=engine, n_jobs=jobs
-    )
+    options = {**fitting, "rule": rule, "engine": engine, "n_jobs": jobs}
+    if file.is_dir():
+        from glmnet_bridge.cli.folders import sweep_folder
+
+        result = sweep_folder(file, Roles(**roles), reading, **options)
+    else:
+        result = gb.alpha_sweep(**Roles(**roles).read(file, reading), **options)
     if save:
         gb.save(result, save)
     if plot:

@@ -12,7 +12,8 @@ from tests.cli.running import run, run_json
 def test_help_loads_no_heavy_library():
     code = (
         "import sys; from glmnet_bridge.cli.main import COMMANDS, main\n"
-        "for command in [[], *([name] for name in COMMANDS)]: main([*command, '--help'], standalone_mode=False)\n"
+        "for command in [[], *([name] for name in COMMANDS)]:\n"
+        "    main([*command, '--help'], standalone_mode=False)\n"
         "sys.exit(', '.join(sys.modules.keys() & {'numpy', 'pandas', 'pydantic'}) or None)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)

@@ -62,6 +62,12 @@ def test_classes_row_names_and_a_model_from_r(data):
     table = printed("predict model.rds named.csv --type class")
     assert table["row"][199] == "P199"
     assert table["prediction"].tolist() == fit.predict(data, type="class").tolist()
+    gb.save(fit.glmnet_fit, "path.json")
+    assert "--lambda" in run("predict path.json named.csv", 2).stderr
+    for line in ("model.rds named.csv --lambda lambda.min", f"path.json named.csv --lambda {fit.lambda_min}"):
+        np.testing.assert_allclose(
+            printed(f"predict {line}")["prediction"], fit.predict(data, "lambda.min", "response")
+        )
 
 
 def test_mistakes_are_named_and_no_input_is_replaced(data):
@@ -72,6 +78,8 @@ def test_mistakes_are_named_and_no_input_is_replaced(data):
     assert "would replace" in run("predict model.json data.csv --offset years -o ./data.csv", 2).stderr
     assert Path("data.csv").read_bytes() == before
     assert "--offset" in run("predict model.json data.csv", 2).stderr
+    data.assign(size=np.inf).to_csv("new.csv")
+    assert "'size' must be finite" in run("predict model.json new.csv --offset years", 2).stderr
     assert "not a model file" in run("predict data.csv model.json", 2).stderr
     for header, message in (
         ("code,Size,years", "Did you mean 'Size'"),

@@ -98,7 +98,8 @@ CASES = {
     ),
     "cox": (
         veteran,
-        f"{VETERAN} --time time --event fate=dead --start start --strata celltype --drop status --cox-ties efron",
+        f"{VETERAN} --time time --event fate=dead --start start --strata celltype "
+        "--drop status --cox-ties efron",
         lambda d: {
             "x": d[["karno", "age"]],
             "y": gb.Surv(d["time"], d["status"], d["start"], d["celltype"]),
@@ -177,3 +178,24 @@ def test_compare_passes_and_detects_a_wrong_engine(needs_r, monkeypatch):
 
     monkeypatch.setattr(PythonEngine, "cross_validate", wrong)
     assert "DO NOT agree" in run(line, 7).stdout
+
+
+def test_a_folder_gives_the_result_of_one_file():
+    data = insurance().assign(logged=lambda rows: rows["District"] / 10)
+    data.to_parquet("whole.parquet")
+    Path("parts").mkdir()
+    for start in (0, 40):
+        data[start : start + 40].to_parquet(f"parts/{start}.parquet")
+    options = "--outcome Claims --family poisson --exposure Holders --offset logged --drop none "
+    options += f"--fold-column fold --alphas 1 --lambdas 0.5,0.4 --thresh 1e-14 {QUICK}"
+    results, predictions = [], []
+    for source in ("whole.parquet", "parts"):
+        results.append(run_json(f"sweep {source} {options} --save model.json"))
+        run("predict model.json whole.parquet -o out.csv")
+        predictions.append(pd.read_csv("out.csv"))
+    assert results[1]["coefficients"] == pytest.approx(results[0]["coefficients"], abs=1e-6)
+    assert results[1]["cvm"] == pytest.approx(results[0]["cvm"], rel=1e-6)
+    np.testing.assert_allclose(*predictions, rtol=1e-6)
+    assert "single file" in run(f"sweep parts {options} --drop-missing", 2).stderr
+    Path("parts/40.parquet").write_bytes(b"cut short")
+    assert "Each file must be whole" in run(f"sweep parts {options}", 2).stderr
