@@ -9,7 +9,7 @@ import numpy as np
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import cross_validate_by_fold, report_short_path
 from glmnet_bridge.core.families.cox import Cox
-from glmnet_bridge.core.problem import Control, Problem, Settings
+from glmnet_bridge.core.problem import Control, Preparation, Problem, Settings
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
 from glmnet_bridge.engines.r import pool, reply
 from glmnet_bridge.engines.r.request import glmnet_request
@@ -40,8 +40,10 @@ class REngine:
                 path.lambdas[0] = self._first_lambda(problem, alpha)
         return paths
 
-    def cross_validate(self, problem: Problem, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
-        if _suits_cv_glmnet(problem, plan):
+    def cross_validate(
+        self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
+    ) -> list[CVResult]:
+        if prepare is None and _suits_cv_glmnet(problem, plan):
             options = {
                 "foldid": plan.folds.foldid,
                 "type.measure": plan.measure,
@@ -52,7 +54,7 @@ class REngine:
             answers = self._ask("cross_validate", problem, alphas, options)
             if all(_is_whole(answer, problem) for answer in answers):
                 return [reply.read_cv(cv, problem, plan) for cv in reply.pass_on(answers, problem)]
-        return cross_validate_by_fold(self, problem, alphas, plan)
+        return cross_validate_by_fold(self, problem, alphas, plan, prepare)
 
     def _ask(
         self, function: str, problem: Problem, alphas: Sequence[float], options: dict[str, Any] | None = None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmnet_bridge.core import measures
-from glmnet_bridge.core.arrays import Floats
+from glmnet_bridge.core.arrays import Floats, Mask
 from glmnet_bridge.core.choice import choose
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import report_short_path
@@ -20,6 +20,7 @@ _SHORT_PATHS = {
     "maxit": re.compile(r"Convergence for (\d+)th lambda"),
     "pmax": re.compile(r"exceeds pmax=\d+ at (\d+)th lambda"),
 }
+_DIVERGED = 1e30
 # Shares are how counts are sent, and an empty model is reported as a short path.
 _NOISE = re.compile("non-integer #successes|an empty model has been returned")
 
@@ -60,7 +61,32 @@ def read_path(fit: dict[str, Any], problem: Problem) -> Path:
     lambdas = (lambdas if given is None else given[: len(lambdas)]).copy()
     coefs, passes = _coefficients(fit, problem), int(fit["npasses"].sum())
     path = Path(lambdas, coefs, fit["dev.ratio"].copy(), _null_deviance(fit, problem), passes)
-    return _with_refits(fit, path, problem) if "relaxed" in fit else path
+    return _before_divergence(_with_refits(fit, path, problem) if "relaxed" in fit else path)
+
+
+def _is_model(coefs: Floats, dev_ratio: Floats) -> Mask:
+    """Where R's descent diverges it says nothing, and leaves NaN, zeros or its stand-in for infinity."""
+    return np.isfinite(dev_ratio) & (np.abs(coefs) < _DIVERGED).all(axis=(0, 1))
+
+
+def _before_divergence(path: Path) -> Path:
+    sound = _is_model(path.coefs, path.dev_ratio) & np.isfinite(path.lambdas)
+    if sound.all():
+        return path
+    points = int(sound.argmin())
+    cause = f"R's glmnet did not converge at lambda number {points + 1}, where its descent diverged"
+    if points == 0:
+        raise EngineError(f"{cause}, so there is no model. Try engine='python'.")
+    warn(f"{cause}; the path ends before it. Try engine='python'.", ConvergenceWarning)
+    return path.head(points)
+
+
+def may_have_diverged(cv: dict[str, Any], problem: Problem) -> bool:
+    """Whether the full fit, or the held-out predictions at the last lambda, show signs of it."""
+    eta = np.array([_held_out(curve, problem)[-1] for curve in cv["curves"]])
+    offset = 0.0 if problem.offset is None else problem.offset.T
+    is_empty = not problem.settings.intercept and (eta == offset).all(axis=1).any()
+    return bool(is_empty or not (np.abs(eta) < _DIVERGED).all() or np.isnan(cv["fit"]["dev.ratio"]).any())
 
 
 def _with_refits(fit: dict[str, Any], path: Path, problem: Problem) -> Path:
@@ -68,6 +94,7 @@ def _with_refits(fit: dict[str, Any], path: Path, problem: Problem) -> Path:
     refits = fit["relaxed"]
     points, coefs = np.flatnonzero(np.isin(fit["lambda"], refits["lambda"])), _coefficients(refits, problem)
     sound = coefs.any(axis=(0, 1)) | (refits["dev.ratio"] >= path.dev_ratio[points] - 1e-9)
+    sound &= _is_model(coefs, refits["dev.ratio"])
     if not sound.all():
         warn(
             f"Some relaxed refits did not converge within maxit={problem.settings.maxit} passes, and are "
@@ -95,8 +122,6 @@ def _coefficients(fit: dict[str, Any], problem: Problem) -> Floats:
         # A lone column was sent with an empty one.
         points, real = np.repeat(np.arange(count), np.diff(beta["p"])), beta["i"] < width
         slopes[beta["i"][real], points[real]] = beta["x"][real]
-    if not (np.isfinite(coefs).all() and np.isfinite(fit["lambda"]).all()):
-        raise EngineError("R's glmnet returned a model that is not finite. Try engine='python'.")
     return coefs
 
 

@@ -13,6 +13,7 @@ from statsmodels.duration.hazard_regression import PHReg
 import glmnet_bridge as gb
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.engines.r.engine import REngine
+from glmnet_bridge.engines.r.reply import read_path
 from glmnet_bridge.engines.r.runtime import script
 from glmnet_bridge.models.specification import specify
 from tests.datasets import hitters, real, simulate
@@ -244,3 +245,12 @@ def test_the_gaussian_log_link_takes_negative_outcomes():
     fit = gb.glmnet(X, Y, "gaussian(link=log)", nlambda=5, thresh=1e-14, engine="r")
     assert Y.min() < 0
     assert gb.optimality(fit)["residual"].max() < 1e-5
+
+
+@pytest.mark.parametrize(("dev_ratio", "slope"), [(np.nan, 0.0), (0.5, 9.9e35), (0.5, np.nan)])
+def test_a_path_ends_before_a_point_where_r_diverged(dev_ratio, slope):
+    beta = {"i": np.array([0, 0]), "p": np.array([0, 0, 1, 2]), "x": np.array([0.5, slope])}
+    fit = {"lambda": np.array([3.0, 2.0, 1.0]), "dev.ratio": np.array([0, 0.2, dev_ratio]), "beta": [beta]}
+    fit |= {"a0": np.zeros(3), "nulldev": np.ones(1), "npasses": np.ones(1)}
+    with pytest.warns(gb.ConvergenceWarning, match="lambda number 3"):
+        assert read_path(fit, specify(X, Y, "gaussian", {}).problem).lambdas.tolist() == [3, 2]
