@@ -35,7 +35,7 @@ def faults(ours, theirs, spread, grid=1e-9):
 
 
 def grid_tolerance(fit):
-    """R's null model is only roughly fitted where it needs iterations and has no compiled solver of its own."""
+    """The grid comes from the null model, which R fits only roughly where that takes iterations."""
     problem = fit.training.problem
     unpenalised = not problem.penalty.factor.all()
     rough = (unpenalised or problem.offset is not None) and not fit.family.builtin

@@ -16,7 +16,7 @@ def choose(cvm: Floats, cvsd: Floats, measure: str) -> tuple[int, int]:
     loss = -cvm if higher_is_better(measure) else cvm
     if np.isnan(loss).all():
         raise EngineError(
-            f"No fold could be scored by {measure!r}. Use fewer folds, so that each has events and non-events."
+            f"No fold could be scored by {measure!r}. Use fewer folds, so that each has both outcomes."
         )
     least = np.nanmin(loss)
     slack = _TIE * abs(least)

@@ -126,7 +126,7 @@ def as_table(x: Any) -> Any:
     x = to_pandas(x)
     if is_dask(x):
         raise InputError(
-            "Only alpha_sweep and cv_glmnet take Dask data. Call x.compute(), or predict with map_partitions."
+            "Only alpha_sweep and cv_glmnet take Dask data. Call compute(), or predict by map_partitions."
         )
     if isinstance(x, pd.Series):
         return x.to_frame("V1" if x.name is None else x.name)

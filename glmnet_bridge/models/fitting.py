@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import is_dask
 from glmnet_bridge.core.crossval import CVPlan
-from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
+from glmnet_bridge.core.engine import Engine
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import CVFit
 from glmnet_bridge.models.cv_plan import plan_cv
@@ -84,11 +84,7 @@ def cv_glmnet(
 
 def cross_validate(spec: Specification, alphas: Sequence[float], plan: CVPlan, engine: Engine) -> list[CVFit]:
     """A `CVFit` for each alpha, all on the plan's folds."""
-    if spec.prepare:
-        results = cross_validate_by_fold(engine, spec.problem, alphas, plan, spec.prepare)
-    else:
-        results = engine.cross_validate(spec.problem, alphas, plan)
-    info = engine.info
+    results, info = engine.cross_validate(spec.problem, alphas, plan, spec.prepare), engine.info
     return [
         CVFit(Fit.of(spec, alpha, result.path, info), plan, result.curve, result.relaxed, result.preval)
         for alpha, result in zip(alphas, results, strict=True)

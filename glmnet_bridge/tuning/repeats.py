@@ -12,7 +12,7 @@ from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
-from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
+from glmnet_bridge.core.engine import Engine
 from glmnet_bridge.core.results import Curve, CVResult, EngineInfo, Path
 from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_fit import Choice, CVFit
@@ -153,10 +153,7 @@ def run_repeat(
 ) -> list[CVResult]:
     """One repeat's curves. Every repeat has the same paths, so only the first keeps its coefficients."""
     number, plan = numbered
-    if spec.prepare:
-        results = cross_validate_by_fold(engine, spec.problem, alphas, plan, spec.prepare)
-    else:
-        results = engine.cross_validate(spec.problem, alphas, plan)
+    results = engine.cross_validate(spec.problem, alphas, plan, spec.prepare)
     return [CVResult(_NO_PATH, result.curve, result.relaxed) for result in results] if number else results
 
 

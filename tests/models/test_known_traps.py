@@ -31,8 +31,8 @@ def test_cvsd_and_both_choices_with_unequal_folds_and_weights(engine, needs_r):
 def test_iris_with_folds_in_rotation(engine, needs_r):
     iris = real("datasets", "iris")
     expected = run_r(
-        "emit('cvm', cv.glmnet(as.matrix(iris[1:4]), iris$Species, family = 'multinomial', foldid = rep(1:10, 15),"
-        "lambda.min.ratio = 0.005, nlambda = 20, thresh = 1e-14, maxit = 1e6)$cvm)"
+        "emit('cvm', cv.glmnet(as.matrix(iris[1:4]), iris$Species, family = 'multinomial',"
+        "foldid = rep(1:10, 15), lambda.min.ratio = 0.005, nlambda = 20, thresh = 1e-14, maxit = 1e6)$cvm)"
     )
     options = {"foldid": np.arange(150) % 10, "lambda_min_ratio": 0.005, "nlambda": 20, "thresh": 1e-14}
     cv = gb.cv_glmnet(iris.iloc[:, :4], iris["Species"], "multinomial", maxit=10**6, engine=engine, **options)

@@ -28,12 +28,13 @@ _PROGRESS_STEPS = 1000
 class Data:
     """A problem's rows, in the groups from which training sets are made.
 
-    The rows are read only by `sizes`, `moments`, `row_objective` and `score_rows`. A `shear` has
-    the amounts of all rows first, and then those of each fold.
+    The rows are read only by `sizes`, `moments`, `row_objective` and `score_rows`.
     """
 
-    def __init__(self, problem: Problem, group: Ints, groups: int, shear: Shear | None = None) -> None:
-        self.problem, self.group, self.groups, self.shear = problem, group, groups, shear
+    def __init__(self, problem: Problem, group: Ints, groups: int) -> None:
+        self.problem, self.group, self.groups = problem, group, groups
+        #: Its amounts are those of all rows first, and then those of each fold.
+        self.shear: Shear | None = None
         self.width = problem.x.shape[1]
 
     def fit_paths(self, alphas: Sequence[float]) -> list[Path]:

@@ -8,10 +8,11 @@ import numpy as np
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import cross_validate_by_fold
 from glmnet_bridge.core.families.builtin import MultiGaussian
-from glmnet_bridge.core.problem import Problem
+from glmnet_bridge.core.problem import Preparation, Problem, Refill
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
 from glmnet_bridge.core.version import __version__
 from glmnet_bridge.engines.python.data import Data
+from glmnet_bridge.engines.python.refills import Shear
 from glmnet_bridge.engines.python.threads import own_threads
 
 
@@ -29,11 +30,20 @@ class PythonEngine:
         with own_threads(problem.x.size, self.threads):
             return Data(problem, np.zeros(len(problem.y), dtype=np.intp), 1).fit_paths(alphas)
 
-    def cross_validate(self, problem: Problem, alphas: Sequence[float], plan: CVPlan) -> list[CVResult]:
-        if _scales_response(problem):
-            return cross_validate_by_fold(self, problem, alphas, plan)
+    def cross_validate(
+        self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
+    ) -> list[CVResult]:
+        folds = plan.folds
+        data = Data(problem, folds.group, folds.train.shape[1])
+        if isinstance(prepare, Refill) and data.uses_gram:
+            fills = np.array(
+                [prepare.filled, *(prepare.learn(folds.train_rows(k)) for k in range(len(folds)))]
+            )
+            data.shear = Shear(prepare.targets, prepare.markers, fills - prepare.filled)
+        if _scales_response(problem) or (prepare and not data.shear):
+            return cross_validate_by_fold(self, problem, alphas, plan, prepare)
         with own_threads(problem.x.size, self.threads):
-            return Data(problem, plan.folds.group, plan.folds.train.shape[1]).cross_validate(alphas, plan)
+            return data.cross_validate(alphas, plan)
 
 
 def _scales_response(problem: Problem) -> bool:

@@ -17,10 +17,11 @@ for family, n, p in [("gaussian", 60, 4), ("binomial", 30, 70), ("mgaussian", 30
     x, y = simulate(family, n, p)
     x.flags.writeable = False
     for matrix in (x, sparse.csr_array(x), np.asfortranarray(x, dtype=np.float32)):
-        fit = gb.glmnet(matrix, y, family, 0.5, nlambda=5, lambda_min_ratio=0.3, thresh=1e-16, engine="python")
+        fit = gb.glmnet(matrix, y, family, 0.5, lambdas=[0.3, 0.2, 0.15, 0.1], thresh=1e-16, engine="python")
         results += fit.beta.ravel().tolist()
 compiled = [f for f in (kernels.advance, kernels.sparse_product) if hasattr(f, "stats")]
-print(json.dumps([results, [len(f.signatures) for f in compiled], sum(len(f.stats.cache_misses) for f in compiled)]))
+misses = sum(len(f.stats.cache_misses) for f in compiled)
+print(json.dumps([results, [len(f.signatures) for f in compiled], misses]))
 """
 
 
