@@ -10,6 +10,7 @@ import pandas as pd
 from glmnet_bridge.core.arrays import Floats, Ints, Mask
 from glmnet_bridge.data.columns import is_numeric, to_numbers
 from glmnet_bridge.study.hashing import Hashed, Hashes, digest, hash_column, hash_outcome, join
+from glmnet_bridge.study.signals import fractional
 
 #: The name under which a row's position counts as a column.
 POSITION = ""
@@ -158,5 +159,5 @@ def shares_of(values: Hashes) -> Floats:
 
 def _kind(column: pd.Series) -> str:
     """Unrelated data may number their rows alike, but they don't share measurements."""
-    has_fractions = is_numeric(column) and (np.modf(to_numbers("A column", column))[0] != 0).mean() > 0.5
+    has_fractions = is_numeric(column) and fractional(to_numbers("A column", column)).mean() > 0.5
     return "measure" if has_fractions else "label"

@@ -92,7 +92,11 @@ def _standardised(x: Floats) -> Floats:
 
 
 def _lengths(centred: Floats) -> Floats:
-    return np.where(np.ptp(centred, axis=0) > 0, np.linalg.norm(centred, axis=0), np.inf)
+    """Infinite for a constant column, which then counts as zeros. Huge values don't overflow."""
+    spans = np.ptp(centred, axis=0)
+    return np.where(
+        spans > 0, spans * np.linalg.norm(centred / np.where(spans > 0, spans, 1), axis=0), np.inf
+    )
 
 
 def _regress(x: Floats, y: Floats) -> tuple[float, Floats]:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core.errors import InputError
-from glmnet_bridge.data.columns import is_numeric, row_name
+from glmnet_bridge.data.columns import is_categorical, is_numeric, row_name
 from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.findings import BLOCK, WARN, Finding
 from glmnet_bridge.study.predictors import Feature
 from glmnet_bridge.study.roles import Roles
-from glmnet_bridge.study.signals import FEWEST_ROWS, Signal, correlation, spaced
+from glmnet_bridge.study.signals import FEWEST_ROWS, Signal, correlation, fractional, spaced
 from glmnet_bridge.study.times import read_times
 
 _ID_WORDS = {"id", "key", "nr", "subject", "patient", "person", "customer", "policyholder", "household"}
@@ -81,8 +81,8 @@ def repeated_entities(data: Dataset, signal: Signal | None) -> Iterator[Finding]
     """Columns whose values come back with the same traits, as a person does in a panel."""
     if data.split.group is not None:
         return
-    names = data.roles.having("known", "undeclared")
-    features = [Feature.read(data.development[name]) for name in names]
+    columns = (data.development[name] for name in data.roles.having("known", "undeclared"))
+    features = [Feature.read(column) for column in columns if is_numeric(column) or is_categorical(column)]
     for feature in filter(_holds_labels, features):
         codes = pd.factorize(np.where(feature.gaps(), np.nan, feature.values))[0]
         order = np.argsort(codes, kind="stable")[int((codes < 0).sum()) :]
@@ -118,15 +118,15 @@ def time_order(data: Dataset) -> Iterator[Finding]:
         is_dated = column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
         is_dated = is_dated or any(re.match(r"\d{4}-(\d\d-\d\d|Q\d)", str(item)) for item in column.head())
         if (is_dated or _has_word(name, _TIME_WORDS)) and not _has_word(name, {"birth", "built", "dob"}):
-            is_amount = is_numeric(column) and (column.astype(float) % 1 != 0).any()
-            if (count := column.nunique()) > 1 and not is_amount:
+            is_amount = is_numeric(column) and fractional(column.to_numpy(float)).any()
+            if (count := column.astype(str).nunique()) > 1 and not is_amount:
                 evidence = f"{name!r} looks like a time ({count:,} values), but the split ignores time order."
                 remedy = f"If predictions are for later periods, split with time={name!r}."
                 yield Finding("time_order", WARN, (name,), evidence, remedy)
 
 
 def _holds_labels(feature: Feature) -> bool:
-    return feature.levels is not None or not (feature.values[:1000] % 1 > 0).any()
+    return feature.levels is not None or not fractional(feature.values[:1000]).any()
 
 
 def _is_trait(feature: Feature, first: np.ndarray, second: np.ndarray) -> bool:

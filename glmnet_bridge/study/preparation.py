@@ -126,11 +126,15 @@ class Levels:
         return {self.name: pd.Categorical.from_codes(self.positions(found)[codes], levels)}
 
     def note_on_new_levels(self, column: pd.Series) -> str | None:
-        new = column[column.notna() & ~column.isin([*self.levels, *self.pooled])]
-        if not len(new):
+        (found, codes), seen = levels_and_codes(column), {*self.levels, *self.pooled}
+        counts = np.bincount(codes + 1, minlength=len(found) + 1)[1:]
+        new = {
+            level: count for level, count in zip(found, counts, strict=True) if count and level not in seen
+        }
+        if not new:
             return None
         return (
-            f"Column {self.name!r} has {listing(new.unique())} in {len(new):,} row(s), which the development "
+            f"Column {self.name!r} has {listing(new)} in {sum(new.values()):,} row(s), which the development "
             f"rows lack; they are treated as {self.unseen!r}."
         )
 

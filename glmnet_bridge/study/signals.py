@@ -80,6 +80,11 @@ def spaced(values: np.ndarray, count: int) -> np.ndarray:
     return values[np.sort(np.random.default_rng(0).choice(len(values), count, replace=False))]
 
 
+def fractional(values: Floats) -> Mask:
+    """Which values are amounts rather than whole numbers. A gap is neither."""
+    return np.abs(np.modf(values)[0]) > 0
+
+
 def is_varied(values: Floats) -> bool:
     """Whether there are enough rows, and enough unusual ones, for an exact relation to mean something."""
     if len(values) < FEWEST_ROWS:

@@ -189,3 +189,10 @@ def test_nested_folds_learn_their_own_preparation_in_other_processes():
     assert nested.table["outer"][0] == pytest.approx(
         np.square(predicted - rows["y"][~train]).mean(), rel=1e-5
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_binned_predictors_and_unused_columns_of_any_kind_pass_quietly():
+    odd = {"lists": [[1, 2]] * 300, "date": [{"a": 1}] * 300, "z": 1j, "inf": np.inf, "never": pd.NaT}
+    done = tuned(policies().assign(kind=lambda rows: pd.cut(rows["c"], 3), mixed=[1, "a", None] * 100, **odd))
+    assert (done.audit().findings, done.assess().notes) == ((), ())
