@@ -148,8 +148,8 @@ def allocate(rows: int, columns: int) -> Floats:
     except MemoryError:
         pass
     raise InputError(
-        f"The coded predictors would be {rows:,} × {columns:,} ({rows * columns * 8 / 1e9:,.1f} GB): more than "
-        f"free memory or the limit of {MOST_CELLS:,} values. Pool rare levels, or pass a sparse matrix."
+        f"The coded predictors would be {rows:,} × {columns:,} ({rows * columns * 8 / 1e9:,.1f} GB): more "
+        f"than free memory or the limit of {MOST_CELLS:,} values. Pool rare levels, or pass a sparse matrix."
     )
 
 
