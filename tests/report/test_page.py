@@ -78,6 +78,15 @@ def test_a_reused_test_set_is_flagged_with_every_use(report):
     ]
 
 
+@pytest.mark.filterwarnings("error::plotnine.exceptions.PlotnineWarning")
+def test_an_empty_model(report):
+    study = tuned(tuning={"lambdas": [1e6, 1e5]})
+    study.assess()
+    text = report(study).text
+    assert "It uses 0 of 3" in text
+    assert "better than" not in text
+
+
 def test_a_blocked_study_shows_its_finding(report):
     data = awkward_data().assign(copy=lambda rows: 2 * rows["y"])
     page = report(gb.Study(data, gb.Target("y", "a", "b", "c"), ["copy"]))

@@ -29,7 +29,7 @@ def plot_deciles(assessment: Assessment, bins: int = 10) -> p9.ggplot:
     unit = "Mean outcome" if assessment.exposure is None else "Outcome per unit of exposure"
     return (
         p9.ggplot(lines, p9.aes("group", "mean", color="kind", shape="kind"))
-        + (p9.geom_line(size=0.7) if groups["group"].max() > 1 else None)
+        + (p9.geom_line(size=0.7) if len(groups) > groups["panel"].nunique() else None)
         + p9.geom_point(size=2.5)
         + p9.scale_color_manual(values=[style.BLUE, style.RED])
         + p9.scale_x_continuous(breaks=range(1, bins + 1, (bins + 9) // 10))
