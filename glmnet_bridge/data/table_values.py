@@ -129,7 +129,7 @@ def _are_codes(name: str, text: Any, numbers: Any, typed: bool) -> bool:
     """Whether digits are labels: 01 and 02, an identifier too long for a float, or stored as text."""
     if typed and len(text.unique()) <= _FEW_LEVELS:
         return True
-    if (numbers % 1 > 0).any() or not pc.any(matches(text, r"0\d+|\d{16,}")).as_py():
+    if (numbers > numbers.round()).any() or not pc.any(matches(text, r"0\d+|\d{16,}")).as_py():
         return False
     if not all_match(text, r"\d+"):
         return False

@@ -192,6 +192,11 @@ def test_mixed_units_are_never_stripped(read, values):
         read(column(*values), number=["x"])
 
 
+@pytest.mark.filterwarnings("error")
+def test_infinity_is_a_number(read):
+    assert read(column("1", "Inf", "-inf"))["x"].tolist() == [1, np.inf, -np.inf]
+
+
 def test_long_identifiers_keep_every_digit(read):
     values = ["12345678901234567891", "12345678901234567892"]
     assert read(column(*values))["x"].tolist() == values
