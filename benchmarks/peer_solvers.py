@@ -120,7 +120,7 @@ PEERS = {
     ),
     "adelie": Peer(
         adelie_paths,
-        tuple(10.0 ** -np.arange(5, 13)),
+        tuple(10.0 ** -np.arange(3, 13)),
         {"multinomial": "grouped penalty only", "gamma": "no such family"},
     ),
     "glmstar": Peer(glmstar_paths, tuple(10.0 ** -np.arange(7, 12)), {}),

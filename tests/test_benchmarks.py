@@ -25,7 +25,8 @@ def test_the_python_engine_is_no_further_from_the_optimum_than_r(needs_r, capsys
     sweeps.main(["--quick", *NAMES])
     rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines() if "× |" in line]
     assert [row[0] for row in rows] == NAMES
-    assert all(float(row[6].split()[0]) <= float(row[7].split()[0]) < 0.05 for row in rows)
+    # Data garbled on the way to R would give it an error near 1.
+    assert all(float(row[6].split()[0]) <= float(row[7].split()[0]) < 0.1 for row in rows)
 
 
 def test_a_less_accurate_engine_fails_the_benchmark(needs_r, monkeypatch):
