@@ -30,7 +30,8 @@ def test_the_python_engine_is_no_further_from_the_optimum_than_r(needs_r, capsys
 
 
 def test_a_less_accurate_engine_fails_the_benchmark(needs_r, monkeypatch):
-    loose = replace(TARGETS[0], options={"thresh": 0.1})
-    monkeypatch.setattr(sweeps, "TARGETS", [loose])
+    # Only the Python engine's timed run gets these limits, so it alone misses the optimum.
+    limited = replace(TARGETS[0], options={"lower_limits": -0.1, "upper_limits": 0.1})
+    monkeypatch.setattr(sweeps, "TARGETS", [limited])
     with pytest.raises(SystemExit, match="further from the optimum than R on: gaussian"):
-        sweeps.main(["--quick", loose.name])
+        sweeps.main(["--quick", limited.name])
