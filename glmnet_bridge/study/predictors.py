@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.core.problem import Problem
+from glmnet_bridge.core.problem import Problem, Refill
 from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
 from glmnet_bridge.data.design import Design
 from glmnet_bridge.data.formula import Formula, Written
@@ -82,9 +82,11 @@ class Predictors:
         has_knots = isinstance(design, FormulaDesign) and any(part.learned for part in design.variables)
         if not (varying or has_knots or isinstance(design, Transformed)):
             return spec
-        if isinstance(design, Design) and spec.prepare is None:
-            return replace(spec, prepare=partial(_patched, spec.problem, encoder, varying, self.prepare))
-        return replace(spec, prepare=Relearning(self, y, family, options))
+        if not isinstance(design, Design) or spec.prepare is not None:
+            return replace(spec, prepare=Relearning(self, y, family, options))
+        if self.prepare.indicators and all(feature.levels is None for feature in varying):
+            return replace(spec, prepare=_refill(spec.problem, encoder, varying, self.prepare))
+        return replace(spec, prepare=partial(_patched, spec.problem, encoder, varying, self.prepare))
 
     def _depends_on_rows(self, feature: Feature) -> bool:
         filled = self.gaps[feature.name] > 0 and self.prepare.impute is not None
@@ -143,6 +145,21 @@ def check_predictors(frame: pd.DataFrame, prepare: Prepare) -> None:
         raise InputError(
             f"Values are missing in {listing(gaps.index[gaps])}. Fill them in, or set impute to 'median'."
         )
+
+
+def _refill(
+    problem: Problem, encoder: PreparedDesign, features: Sequence[Feature], prepare: Prepare
+) -> Refill:
+    """Only numbers with marked gaps are filled in, so an engine can share its work between folds."""
+    fills = [step for step in encoder.steps if isinstance(step, Fill) and step.indicator]
+    column = {name: index for index, name in enumerate(encoder.names)}
+    targets, markers = np.array([(column[fill.name], column[fill.indicator_name]) for fill in fills]).T
+    filled = np.array([fill.value for fill in fills])
+    return Refill(problem, targets, markers, filled, partial(_fill_values, features, prepare))
+
+
+def _fill_values(features: Sequence[Feature], prepare: Prepare, train: Ints) -> Floats:
+    return np.array([Fill.learn(item.name, item.values[train], prepare).value for item in features])
 
 
 def _patched(

@@ -61,7 +61,7 @@ class Fill:
         if prepare.impute is None:
             return cls(name, None, False)
         present = values[~np.isnan(values)]
-        centre = np.median if prepare.impute == "median" else np.mean
+        centre = _median if prepare.impute == "median" else np.mean
         value = float(centre(present)) if len(present) else 0.0
         return cls(name, value, prepare.indicators and len(present) < len(values))
 
@@ -208,7 +208,7 @@ class PreparedDesign:
 
 
 def apply_steps(steps: Sequence[Step], data: Any) -> pd.DataFrame:
-    """The predictors, filled and pooled, followed by the indicators. What needs no change is not copied."""
+    """The predictors, filled and pooled, followed by the indicators. If none needs it, they aren't copied."""
     frame = named_columns(data, [step.name for step in steps])
     changed: dict[str, Any] = {}
     for step in steps:
@@ -216,11 +216,18 @@ def apply_steps(steps: Sequence[Step], data: Any) -> pd.DataFrame:
     if not changed:
         return frame
     unchanged = {str(name): column.array for name, column in frame.items()}
-    return pd.DataFrame(unchanged | changed, index=frame.index, copy=False)
+    return pd.DataFrame(unchanged | changed, index=frame.index)
 
 
 def numbers_of(column: pd.Series) -> Floats:
     return column.to_numpy() if column.dtype == np.float64 else to_numbers(f"Column {column.name!r}", column)
+
+
+def _median(values: Floats) -> float:
+    """Reorders `values`. One partition is several times quicker than `np.median`, and each fold needs it."""
+    middle = len(values) // 2
+    values.partition(middle)
+    return values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2
 
 
 def _coded(design: Design | FormulaDesign | None, frame: pd.DataFrame) -> pd.DataFrame:

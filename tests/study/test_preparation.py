@@ -60,8 +60,8 @@ def test_each_fold_learns_its_own_fills_and_pools(seed, impute, indicators, pool
     np.testing.assert_allclose(curve, by_hand(made, with_pandas(settings), "python"), rtol=1e-5)
 
 
-def test_preparation_in_folds_on_each_engine(engine):
-    settings = gb.Prepare(pool_below=8)
+@pytest.mark.parametrize("settings", [gb.Prepare(), gb.Prepare(pool_below=8)])
+def test_preparation_in_folds_on_each_engine(settings, engine):
     made = study(messy(), prepare=settings)
     curve = made.tune([1], engine=engine, **FIT).fits[1].cvm
     np.testing.assert_allclose(curve, by_hand(made, with_pandas(settings), engine), rtol=1e-6)
