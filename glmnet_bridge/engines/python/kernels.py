@@ -68,6 +68,7 @@ STATE = np.dtype(
         ("face", "i8"),  # the last face's size
         ("factored", "i8"),  # the factor's size, or −1 without one
         ("plain_steps", "i8"),  # steps that the last solve without a factor took
+        ("streak", "i8"),  # steps with momentum since the last that failed
         ("new_curvature", "i8"),  # whether H was recomputed since the anchor was set
     ]
 )
@@ -135,7 +136,7 @@ class Batch(NamedTuple):
     factor: Array
 
 
-VECTORS, INDICES, IMAGES = 17, 5, 4
+VECTORS, INDICES, IMAGES = 18, 5, 4
 
 
 class Lane(NamedTuple):
@@ -154,6 +155,8 @@ class Lane(NamedTuple):
     anchor_gradient: Array
     #: H's diagonal as last computed, or 0.
     diagonal: Array
+    #: The model's last minimum, before momentum was added.
+    unhurried: Array
     #: The image of beta − anchor.
     pull: Array
     #: The K coordinates of each column that may have moved, in the order in which they joined.
@@ -908,8 +911,10 @@ def _move_anchor(rules: Rules, state: Any, h: Curvature, lane: Lane, change: Arr
     if not (new <= old + slack and new < np.inf) and rules.model != EXACT:
         keep = 0.5 if new < old + state["half_null_deviance"] else 0.1
         for c in members:
-            lane.beta[c] = lane.anchor[c] + keep * (lane.beta[c] - lane.anchor[c])
+            shorter = lane.anchor[c] + keep * (lane.beta[c] - lane.anchor[c])
+            lane.beta[c] = lane.unhurried[c] if state["streak"] > 1 else shorter
         _add(lane.pull, keep - 1, lane.pull)
+        state["streak"] = 0
         return False
     seen = assumed = 0.0
     if h.storage == GRAM and rules.model != EXACT and not state["new_curvature"]:
@@ -929,6 +934,18 @@ def _move_anchor(rules: Rules, state: Any, h: Curvature, lane: Lane, change: Arr
     _clear(lane.pull)
     state["anchor_loss"], state["new_curvature"] = state["loss"], 0
     return True
+
+
+@_inner
+def _add_momentum(rules: Rules, state: Any, lane: Lane) -> None:
+    """Nesterov's acceleration, for a model whose curvature is too high and is never corrected."""
+    share = state["streak"] / (state["streak"] + 3)
+    for c in lane.members[: state["members"]]:
+        value, move = lane.beta[c], share * (lane.beta[c] - lane.unhurried[c])
+        edge, lane.unhurried[c] = _edge(rules, state, lane, c, move), value
+        if value != 0:
+            lane.beta[c] = edge if (value + move - edge) * move > 0 else value + move
+    state["streak"] += 1
 
 
 @_inner
@@ -974,7 +991,7 @@ def _record(rules: Rules, state: Any, lane: Lane, path: Array, dev_ratio: Array,
     if state["entered"] > rules.pmax:
         return TOO_MANY_ENTERED
     explained = dev_ratio[point] = (state["null_loss"] - loss) / state["half_null_deviance"]
-    state["point"], state["anchors"] = point + 1, 0
+    state["point"], state["anchors"], state["streak"] = point + 1, 0, 0
     state["steady"] = 1 if changed else state["steady"] + 1
     if point + 1 == len(dev_ratio):
         return FINISHED
@@ -1086,6 +1103,8 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
             return OUT_OF_PASSES
         loss = _trusted_loss(rules, state, h, lane, work)
         if np.isnan(loss):
+            if rules.model == APPROXIMATE and h.storage != GRAM:
+                _add_momentum(rules, state, lane)
             return NEEDS_GRADIENT
         status = _record(rules, state, lane, path, batch.dev_ratio[index], loss)
         if status != PAUSED or state["work"] > rules.patience:
@@ -1108,7 +1127,7 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> N
         )
         lane = Lane(
             batch.l1[state["set"]], batch.l2[state["set"]], v[0], v[1], batch.beta[index], v[2], v[3][:size],
-            v[4], m[0], batch.members[index], batch.membership[index], i[0], batch.factor[state["factor"]],
+            v[4], v[17], m[0], batch.members[index], batch.membership[index], i[0], batch.factor[state["factor"]],
         )
         work = Scratch(
             v[5], v[6], v[7], v[8], v[9], v[10], v[11], v[12], v[13], v[14], v[15], v[16],
