@@ -13,7 +13,7 @@ from glmnet_bridge.cli.roles import Roles
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.columns import per_row
 from glmnet_bridge.data.design import Column, Design
-from glmnet_bridge.data.formula_design import FormulaDesign
+from glmnet_bridge.data.formulas.design import FormulaDesign
 from glmnet_bridge.data.tables import require_columns
 from glmnet_bridge.report.terms import structure
 from glmnet_bridge.study.target import log_exposure

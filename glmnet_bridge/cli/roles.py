@@ -12,10 +12,9 @@ from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.families.lookup import resolve_family
 from glmnet_bridge.data.columns import is_categorical, is_numeric
-from glmnet_bridge.data.formula import Formula
+from glmnet_bridge.data.formulas.formula import Formula
 from glmnet_bridge.data.survival import Surv
-from glmnet_bridge.data.table_formats import cell_text
-from glmnet_bridge.data.tables import read_header, read_table, require_columns
+from glmnet_bridge.data.tables import cell_text, read_header, read_table, require_columns
 from glmnet_bridge.study.target import log_exposure
 
 _FEW_ROWS = 20

@@ -22,8 +22,8 @@ from glmnet_bridge.data.columns import (
     to_pandas,
 )
 from glmnet_bridge.data.design import Design, Encoder, fingerprint, refuse_missing
-from glmnet_bridge.data.formula import Formula
-from glmnet_bridge.data.formula_design import FormulaDesign
+from glmnet_bridge.data.formulas.design import FormulaDesign
+from glmnet_bridge.data.formulas.formula import Formula
 from glmnet_bridge.data.response import Response, read_response
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.models.options import read_family, read_penalty, read_settings, select_columns

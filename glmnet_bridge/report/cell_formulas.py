@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from glmnet_bridge.core.errors import InputError
-from glmnet_bridge.data.formula_design import Variable
-from glmnet_bridge.data.formula_expressions import Expression
-from glmnet_bridge.data.formula_functions import FACTORS, Memory, cut
+from glmnet_bridge.data.formulas.design import Variable
+from glmnet_bridge.data.formulas.expressions import Expression
+from glmnet_bridge.data.formulas.functions import FACTORS, Memory, cut
 from glmnet_bridge.report.terms import level_text
 
 #: The prediction, given the sum of the terms.

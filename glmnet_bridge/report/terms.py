@@ -9,8 +9,8 @@ import pandas as pd
 from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.design import Column, Design
-from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable
-from glmnet_bridge.data.table_formats import cell_text
+from glmnet_bridge.data.formulas.design import FormulaDesign, Part, Variable
+from glmnet_bridge.data.tables import cell_text
 from glmnet_bridge.models.cv_fit import CVFit
 from glmnet_bridge.models.fit import INTERCEPT
 from glmnet_bridge.study.model import StudyModel

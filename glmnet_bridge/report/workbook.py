@@ -8,7 +8,7 @@ import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
 from glmnet_bridge.data.columns import named_columns
-from glmnet_bridge.data.formula_design import Variable, offset_expression
+from glmnet_bridge.data.formulas.design import Variable, offset_expression
 from glmnet_bridge.report.cell_formulas import INVERSE_LINKS, constant, expression_formula, variable_formula
 from glmnet_bridge.report.spreadsheets import add_sheet, check_size, new_workbook
 from glmnet_bridge.report.terms import JOINT, Term, coded_design, input_columns, level_text, model_terms

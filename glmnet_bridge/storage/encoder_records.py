@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from glmnet_bridge.data.design import MOST_CELLS, Column, Design
-from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, offset_expression
+from glmnet_bridge.data.formulas.design import FormulaDesign, Part, Variable, offset_expression
 from glmnet_bridge.storage.record import Count, Label, Record, require, require_distinct
 from glmnet_bridge.study.preparation import Fill, Levels, PreparedDesign
 

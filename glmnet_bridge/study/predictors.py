@@ -13,9 +13,9 @@ from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.problem import Problem, Refill
 from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
 from glmnet_bridge.data.design import Design
-from glmnet_bridge.data.formula import Formula, Written
-from glmnet_bridge.data.formula_design import FormulaDesign
-from glmnet_bridge.data.formula_expressions import Expression
+from glmnet_bridge.data.formulas.design import FormulaDesign
+from glmnet_bridge.data.formulas.expressions import Expression
+from glmnet_bridge.data.formulas.formula import Formula, Written
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.study.preparation import (
     MISSING,

@@ -12,7 +12,7 @@ from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_sparse
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.data.columns import levels_and_codes, named_columns, to_numbers
 from glmnet_bridge.data.design import Column, Design
-from glmnet_bridge.data.formula_design import FormulaDesign
+from glmnet_bridge.data.formulas.design import FormulaDesign
 
 MISSING, OTHER = "(missing)", "(other)"
 Level = str | int | float | bool

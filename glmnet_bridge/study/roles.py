@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.data.formula import Formula
+from glmnet_bridge.data.formulas.formula import Formula
 from glmnet_bridge.data.tables import require_columns
 from glmnet_bridge.study.split import Split
 from glmnet_bridge.study.target import Target, check_column_names

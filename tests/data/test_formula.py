@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import glmnet_bridge as gb
-from glmnet_bridge.data.formula import Formula
+from glmnet_bridge.data.formulas.formula import Formula
 from tests.datasets import real
 from tests.rscript import run_r
 

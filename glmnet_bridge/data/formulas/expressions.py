@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from glmnet_bridge.core.errors import InputError, suggestion
-from glmnet_bridge.data.formula_functions import FUNCTIONS, LEARNERS, Memory, elementwise, equal, numbers
+from glmnet_bridge.data.formulas.functions import FUNCTIONS, LEARNERS, Memory, elementwise, equal, numbers
 
 MOST_CHARACTERS = 1_000
 _MOST_DEPTH = 50

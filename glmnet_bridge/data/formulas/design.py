@@ -13,11 +13,10 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, row_blocks
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.data.columns import as_frame as as_frame
 from glmnet_bridge.data.columns import named_columns, to_numbers
 from glmnet_bridge.data.design import Column, allocate, learn_column, level_codes
-from glmnet_bridge.data.formula_expressions import Expression
-from glmnet_bridge.data.formula_functions import Memory
+from glmnet_bridge.data.formulas.expressions import Expression
+from glmnet_bridge.data.formulas.functions import Memory
 
 MOST_COLUMNS = 100_000
 _BLOCK_CELLS = 1 << 20

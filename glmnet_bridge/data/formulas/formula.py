@@ -13,9 +13,9 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.errors import InputError, listing, suggestion
 from glmnet_bridge.data.columns import is_numeric, named_columns
 from glmnet_bridge.data.design import CODINGS, learn_column
-from glmnet_bridge.data.formula_design import FormulaDesign, Part, Variable, column_values
-from glmnet_bridge.data.formula_expressions import Expression
-from glmnet_bridge.data.formula_functions import FACTORS, Memory
+from glmnet_bridge.data.formulas.design import FormulaDesign, Part, Variable, column_values
+from glmnet_bridge.data.formulas.expressions import Expression
+from glmnet_bridge.data.formulas.functions import FACTORS, Memory
 from glmnet_bridge.data.survival import Surv
 
 _MOST_CHARACTERS = 100_000
@@ -50,7 +50,7 @@ class Formula:
 
         "." stands for those that are not `reserved`, nor part of an outcome, offset or stratum.
         """
-        from glmnet_bridge.data.formula_terms import expand_terms
+        from glmnet_bridge.data.formulas.terms import expand_terms
 
         names = dict.fromkeys(map(str, available))
         left, right = _sides(text, names)
@@ -178,7 +178,7 @@ class Formula:
 
 
 def _sides(text: str, available: Collection[str]) -> tuple[list[Written | str], list[Written | str]]:
-    from glmnet_bridge.data.formula_terms import split_formula
+    from glmnet_bridge.data.formulas.terms import split_formula
 
     if not isinstance(text, str) or len(text) > _MOST_CHARACTERS:
         raise InputError(f"A formula must be text of at most {_MOST_CHARACTERS:,} characters.")

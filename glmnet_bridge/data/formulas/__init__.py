@@ -1,0 +1,1 @@
+"""R's formulas: reading one, and the matrix that it gives."""
