@@ -9,7 +9,7 @@ from scipy import sparse
 
 from benchmarks.jobs import Job
 from benchmarks.timing import ENOUGH_SECONDS
-from tests.plain_r import rscript
+from tests.rscript import rscript
 
 #: A path's lambdas (L,) and coefficients (K, 1 + p, L).
 Solution = tuple[np.ndarray, np.ndarray]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import glmnet_bridge as gb
 from glmnet_bridge.data.tables import read_header
-from tests.plain_r import rscript
+from tests.rscript import rscript
 
 CLEAN = pd.DataFrame(
     {

@@ -7,8 +7,8 @@ from sklearn.preprocessing import StandardScaler
 
 import glmnet_bridge as gb
 from glmnet_bridge.report.r_script import r_literal
-from tests.plain_r import rscript
 from tests.report.studies import AMOUNT, CATEGORY, NUMBER, awkward_study, tuned
+from tests.rscript import rscript
 
 A, B, C = (f"`{name}`" for name in (NUMBER, AMOUNT, CATEGORY))
 WEIGHTED, EXPOSED = {"weights": "weight"}, {"exposure": "years", "weights": "weight"}

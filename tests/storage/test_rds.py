@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glmnet_bridge as gb
 from tests.datasets import hitters, simulate
-from tests.plain_r import run_r
+from tests.rscript import run_r
 
 OURS = {
     **{name: {"family": name} for name in ("gaussian", "binomial", "poisson", "multinomial", "mgaussian")},
@@ -41,12 +41,12 @@ def fit_ours(name):
 
 def r_answers(name, offset):
     return f"""
-    put("{name}_mean", predict(cv, x, s = "lambda.min", type = "response", newoffset = {offset}))
-    put("{name}_link", predict(cv, x, newoffset = {offset}))
-    put("{name}_path", predict(cv$glmnet.fit, x, newoffset = {offset}))
+    emit("{name}_mean", predict(cv, x, s = "lambda.min", type = "response", newoffset = {offset}))
+    emit("{name}_link", predict(cv, x, newoffset = {offset}))
+    emit("{name}_path", predict(cv$glmnet.fit, x, newoffset = {offset}))
     slopes <- coef(cv)
-    put("{name}_coef", if (is.list(slopes)) do.call(cbind, slopes) else slopes)
-    put("{name}_cvm", cv$cvm)
+    emit("{name}_coef", if (is.list(slopes)) do.call(cbind, slopes) else slopes)
+    emit("{name}_cvm", cv$cvm)
     """
 
 
@@ -58,7 +58,9 @@ def assert_same_answers(cv, answers, name, offset):
         "coef": cv.coef().to_numpy(),
         "cvm": cv.cvm,
     }.items():
-        assert_allclose(ours.ravel("F"), answers[f"{name}_{key}"], rtol=1e-9, atol=1e-11, err_msg=key)
+        assert_allclose(
+            ours, answers[f"{name}_{key}"].reshape(ours.shape), rtol=1e-9, atol=1e-11, err_msg=key
+        )
 
 
 @pytest.fixture(scope="module")
@@ -67,26 +69,26 @@ def written(needs_r, tmp_path_factory):
     for name, cv in fits.items():
         gb.write_rds(cv, folder / f"{name}.rds")
         code += f'cv <- readRDS("{name}.rds"); plot(cv); plot(cv$glmnet.fit); print(cv); print(cv$glmnet.fit)'
-        code += r_answers(name, "get('offset')" if name == "offset" else "NULL")
-    code += 'put("class", predict(readRDS("binomial.rds"), x, type = "class"))'
-    return fits, run_r(folder, "x <- get('x')\n" + code, x=X, offset=OURS["offset"]["offset"])
+        code += r_answers(name, "offset" if name == "offset" else "NULL")
+    code += 'emit("class", as.numeric(predict(readRDS("binomial.rds"), x, type = "class")))'
+    return fits, run_r(code, folder, x=X, offset=OURS["offset"]["offset"])
 
 
 @pytest.fixture(scope="module")
 def saved(needs_r, tmp_path_factory):
     folder = tmp_path_factory.mktemp("from_r")
-    code = "x <- get('x'); y <- get('y'); offset <- seq(-1, 1, length = 120); set.seed(1)\n"
+    code = "offset <- seq(-1, 1, length = 120); set.seed(1)\n"
     for name, arguments in THEIRS.items():
         code += f'cv <- cv.glmnet(x, {arguments}, nfolds = 3, nlambda = 12); saveRDS(cv, "{name}.rds")'
         code += r_answers(name, "offset")
     code += """
     colnames(x) <- c("âge", "b", "c", "d"); mix <- 0.3
-    fit <- glmnet(x, y, alpha = mix); put("named", predict(fit, x, s = 0.1))
+    fit <- glmnet(x, y, alpha = mix); emit("named", drop(predict(fit, x, s = 0.1)))
     for (way in c("xz", "bzip2")) saveRDS(fit, paste0(way, ".rds"), compress = way)
     saveRDS(fit, "plain.rds", compress = FALSE); saveRDS(lm(y ~ x), "lm.rds")
     saveRDS(glmnet(x, y > 1, family = binomial("cauchit"), nlambda = 3), "cauchit.rds")
     """
-    return folder, run_r(folder, code, x=X, y=simulate(p=4)[1])
+    return folder, run_r(code, folder, x=X, y=simulate(p=4)[1])
 
 
 @pytest.mark.parametrize("name", OURS)

@@ -17,7 +17,7 @@ from glmnet_bridge.engines.r.reply import read_path
 from glmnet_bridge.engines.r.runtime import script
 from glmnet_bridge.models.specification import specify
 from tests.datasets import hitters, real, simulate
-from tests.plain_r import rscript, run_r
+from tests.rscript import rscript, run_r
 
 pytestmark = pytest.mark.usefixtures("needs_r")
 
@@ -77,21 +77,20 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def plain(needs_r, tmp_path_factory):
+def plain(needs_r):
     data = {"x": X, "y": Y, "w": W, "folds": FOLDS, "offset": OFFSET, "counts": COUNTS}
     data |= {"time": TIME, "event": EVENT, "start": START, "strata": STRATA}
-    code = "".join(f"{name} <- get('{name}')\n" for name in data)
+    code = ""
     for name, (_, arguments) in CASES.items():
         code += f"""
-        cv <- fit_with(cv.glmnet, x = x, {arguments},
-                       alpha = 0.7, nlambda = 12, foldid = folds, thresh = 1e-16)
+        cv <- cv.glmnet(x, {arguments}, alpha = 0.7, nlambda = 12, foldid = folds, thresh = 1e-16)
         beta <- cv$glmnet.fit$beta
-        put("{name}_beta", if (is.list(beta)) beta[[2]] else beta)
-        put("{name}_curve", cbind(cv$lambda, cv$cvm, cv$cvsd, cv$glmnet.fit$dev.ratio))
-        put("{name}_blends", sapply(cv$relaxed$statlist, function(scores) scores$cvm))
+        emit("{name}_beta", if (is.list(beta)) beta[[2]] else beta)
+        emit("{name}_curve", c(cv$lambda, cv$cvm, cv$cvsd, cv$glmnet.fit$dev.ratio))
+        emit("{name}_blends", unlist(lapply(cv$relaxed$statlist, function(scores) scores$cvm)))
         glmnet.control(epsnr = 1e-15, mxitnr = 200)
         """
-    return run_r(tmp_path_factory.mktemp("plain"), code, **data)
+    return run_r(code, **data)
 
 
 def is_reference(info):
@@ -107,9 +106,7 @@ def test_cross_validation_is_plain_rs(plain, needs_r, name):
     assert_allclose(
         np.concatenate([cv.lambdas, cv.cvm, cv.cvsd, fit.dev_ratio]), plain[f"{name}_curve"], 1e-7, 1e-9
     )
-    assert_allclose(
-        (fit.beta[1] if fit.beta.ndim == 3 else fit.beta).ravel("F"), plain[f"{name}_beta"], atol=1e-7
-    )
+    assert_allclose(fit.beta[1] if fit.beta.ndim == 3 else fit.beta, plain[f"{name}_beta"], atol=1e-7)
     assert_allclose(np.ravel([curve.cvm for curve in cv.relaxed.values()]), plain[f"{name}_blends"])
     for choice in map(cv.choice, ("min", "1se")):
         curve = cv.curve_of(choice)
