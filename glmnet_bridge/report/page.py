@@ -14,7 +14,7 @@ from glmnet_bridge.core.display import html_table, shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.files import atomic_path
 from glmnet_bridge.core.version import __version__
-from glmnet_bridge.data.table_formats import cell_text
+from glmnet_bridge.data.tables import cell_text
 from glmnet_bridge.report import wording
 from glmnet_bridge.report.plots import assessment as test_plots
 from glmnet_bridge.report.plots.loss import plot_loss

@@ -81,19 +81,26 @@ VARIANTS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*Western European")
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_variant_gives_the_clean_table(read, name):
     assert_same(read(VARIANTS[name]))
 
 
-@pytest.mark.parametrize(("encoding", "word"), [("cp1251", "Новосибирск"), ("cp932", "東京都のデータ")])
-def test_other_windows_encodings(read, encoding, word):
-    assert read(column(word, word).encode(encoding))["x"].tolist() == [word, word]
+@pytest.mark.parametrize("word", ["café", "Québec", "Coruña", "Tromsø", "Größe", "£5 note", "m²"])
+@pytest.mark.parametrize("plain_rows", [0, 30_000])
+def test_western_letters_are_never_taken_for_another_script(read, word, plain_rows):
+    with pytest.warns(gb.GlmnetWarning, match=word):
+        assert read(column(*["plain"] * plain_rows, word).encode("cp1252"))["x"].iloc[-1] == word
 
 
-def test_an_accent_far_down_a_file_and_a_named_encoding(read):
-    assert read(column(*["plain"] * 50_000, "café").encode("cp1252"))["x"].iloc[-1] == "café"
-    assert read(column("Łódź").encode("cp1250"), encoding="cp1250")["x"][0] == "Łódź"
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("encoding", "word"), [("cp1250", "Łódź"), ("cp1251", "Казань"), ("cp932", "東京")])
+def test_another_code_page_is_never_misread_in_silence(read, encoding, word):
+    contents = column(word, word).encode(encoding)
+    with pytest.raises((gb.InputError, gb.GlmnetWarning), match="--encoding"):
+        read(contents)
+    assert read(contents, encoding=encoding)["x"].tolist() == [word, word]
 
 
 def test_parquet(read):

@@ -15,8 +15,9 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.errors import InputError, listing, suggestion
 from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes
-from glmnet_bridge.data.table_formats import Layout, read_cells
-from glmnet_bridge.data.table_values import KINDS, ColumnType, Spelling, read_columns
+from glmnet_bridge.data.tables.cells import Layout
+from glmnet_bridge.data.tables.formats import read_cells
+from glmnet_bridge.data.tables.values import KINDS, ColumnType, Spelling, read_columns
 
 # What R, pandas and readr call the column of row names, also after a round trip.
 _ROW_NAMES = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from glmnet_bridge.core.errors import InputError, listing, warn
 from glmnet_bridge.data.columns import is_categorical, is_numeric
-from glmnet_bridge.data.table_formats import Cells, blank_to_null, cell_text
-from glmnet_bridge.data.table_spellings import (
+from glmnet_bridge.data.tables.cells import Cells, blank_to_null, cell_text
+from glmnet_bridge.data.tables.spellings import (
     all_match,
     decimal_mark,
     first_row,
