@@ -11,6 +11,7 @@ from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.formulas.design import Variable
 from glmnet_bridge.data.formulas.expressions import Expression
 from glmnet_bridge.data.formulas.functions import FACTORS, Memory, cut
+from glmnet_bridge.report.bases import is_basis
 from glmnet_bridge.report.terms import level_text
 
 #: The prediction, given the sum of the terms.
@@ -59,8 +60,10 @@ def constant(value: Any) -> str:
 
 
 def variable_formula(variable: Variable, cells: Mapping[str, str]) -> str:
-    """The variable's number or level, given the cell that holds each column."""
+    """The variable's number or level, or a basis's argument, given the cell that holds each column."""
     call = variable.expression
+    if is_basis(variable):
+        return expression_formula(variable.name, call.arguments[0], cells)
     if call.function in ("center", "scale") and len(variable.learned) == 1:
         mean, spread = (*map(float, variable.learned[0]), 1.0)[:2]
         value = expression_formula(variable.name, call.arguments[0], cells)
@@ -78,8 +81,8 @@ def expression_formula(name: str, call: Expression, cells: Mapping[str, str]) ->
         return _bands(name, call, expression_formula(name, call.arguments[0], cells))
     if call.function not in _OPERATIONS or call.keywords:
         raise InputError(
-            f"A spreadsheet can't compute {name!r}. Write it with arithmetic, log, pmin, pmax, ifelse or cut "
-            "(a linear spline is pmax(x - knot, 0)), or score with a saved model and predict."
+            f"A spreadsheet can't compute {name!r}. Use a spline, poly, center or scale only as a term's "
+            "outermost function, or score with a saved model and predict."
         )
     return _OPERATIONS[call.function].format(
         *(expression_formula(name, part, cells) for part in call.arguments)

@@ -1,6 +1,7 @@
 """The scoring table: a model as steps that a spreadsheet can follow."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from glmnet_bridge.core import checks
 from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.core.files import atomic_path
+from glmnet_bridge.report.bases import basis_formulas, is_basis
 from glmnet_bridge.report.cell_formulas import INVERSE_LINKS, variable_formula
 from glmnet_bridge.report.spreadsheets import write_csv
 from glmnet_bridge.report.terms import (
     JOINT,
+    Term,
     coefficient_table,
     level_text,
     model_terms,
@@ -32,8 +35,9 @@ def scoring_table(model: Any) -> pd.DataFrame:
 
     Returns
     -------
-    A frame of `step` ("replace", "add" or "predict"), `term`, `level`, `coefficient`, `replacement` and
-    `how`, which says the step in words. Log and logit links add `relativity`, and several outputs `output`.
+    A frame of `step` ("replace", "basis", "add" or "predict"), `term`, `level`, `coefficient`,
+    `replacement` and `how`, which says the step in words. Log and logit links add `relativity`, and several
+    outputs `output`.
     """
     model = selected_model(model)
     _check(model)
@@ -42,14 +46,18 @@ def scoring_table(model: Any) -> pd.DataFrame:
 
     def how(row: Any) -> str:
         variables = terms[row.term].variables if row.term in terms else ()
-        numbers = [variable.name for variable in variables if variable.levels is None]
+        numbers = [
+            f"that basis of {variable.name}" if variable.width > 1 else variable.name
+            for variable in variables
+            if variable.levels is None
+        ]
         labels = [variable.name for variable in variables if variable.levels is not None]
         condition = f" if {JOINT.join(labels)} is {row.level}" if labels else ""
         return f"Add {JOINT.join(['coefficient', *numbers])}{condition}{' (base level)' if row.base else ''}"
 
     added = added.assign(step="add", how=list(map(how, added.itertuples())))
-    rows = [*(row for step in _steps(model) for row in replacements(step)), *added.to_dict("records")]
-    table = pd.DataFrame([*rows, *_last_steps(model)])
+    rows = [*(row for step in _steps(model) for row in replacements(step)), *_bases(terms.values())]
+    table = pd.DataFrame([*rows, *added.to_dict("records"), *_last_steps(model)])
     order = ["step", "output", "term", "level", "coefficient", "relativity", "replacement", "how"]
     return table[[name for name in order if name in table]]
 
@@ -109,6 +117,21 @@ def replacements(step: Step) -> list[dict[str, Any]]:
     rows = [] if step.missing is None else [row(MISSING, step.missing, "blank")]
     rows += [row(level_text(level), step.unseen, level_text(level)) for level in step.pooled]
     return [*rows, row("(any other)", step.unseen, "none of its levels in this table")]
+
+
+def _bases(terms: Iterable[Term]) -> list[dict[str, Any]]:
+    used = {variable.name: variable for term in terms if term.is_used for variable in term.variables}
+    return [
+        {
+            "step": "basis",
+            "term": name,
+            "level": f"basis {at}",
+            "how": f"With x for the first argument, compute {formula}",
+        }
+        for name, variable in used.items()
+        if is_basis(variable)
+        for at, formula in enumerate(basis_formulas(variable, "x"), 1)
+    ]
 
 
 def _last_steps(model: StudyModel) -> list[dict[str, Any]]:

@@ -112,19 +112,17 @@ def coefficient_table(model: StudyModel) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["output", "term", "level", "base", "coefficient"])
     if fit.family.link_name in ("log", "logit"):
         with np.errstate(over="ignore"):
-            table["relativity"] = np.exp(table["coefficient"])
+            # A spline's column has no unit for a relativity to be per.
+            bases = [term.name for term in terms if any(variable.width > 1 for variable in term.variables)]
+            table["relativity"] = np.exp(table["coefficient"]).mask(table["term"].isin(bases))
     return table if fit.family.multivariate else table.drop(columns="output")
 
 
 def level_text(level: Any) -> str:
     """A level as a spreadsheet writes it."""
-    return (
-        str(level).upper()
-        if isinstance(level, bool)
-        else level
-        if isinstance(level, str)
-        else cell_text(level)
-    )
+    if isinstance(level, bool):
+        return str(level).upper()
+    return level if isinstance(level, str) else cell_text(level)
 
 
 def _label(members: list[Variable], levels: tuple[Any, ...]) -> str:

@@ -1,5 +1,6 @@
 """A workbook whose formulas turn a row of inputs into the model's prediction."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,19 @@ from typing import Any
 import pandas as pd
 from xlsxwriter.utility import xl_col_to_name
 
+from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.columns import named_columns
-from glmnet_bridge.data.formulas.design import Variable, offset_expression
+from glmnet_bridge.data.formulas.design import offset_expression
+from glmnet_bridge.report.bases import basis_formulas, is_basis
 from glmnet_bridge.report.cell_formulas import INVERSE_LINKS, constant, expression_formula, variable_formula
-from glmnet_bridge.report.spreadsheets import add_sheet, check_size, new_workbook
+from glmnet_bridge.report.spreadsheets import MOST_ROWS, add_sheet, check_size, new_workbook
 from glmnet_bridge.report.terms import JOINT, Term, coded_design, input_columns, level_text, model_terms
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.study.preparation import Fill, Levels, Step
 
 # Stands for the row's number in a formula. No text in a workbook can hold it.
 _ROW = "\0"
+_LONGEST_FORMULA = 8192
 
 
 class _Columns:
@@ -29,6 +33,11 @@ class _Columns:
 
     def add(self, title: str, formula: str) -> str:
         """Append a column, and return the reference to its cell."""
+        if len(formula.replace(_ROW, str(MOST_ROWS))) >= _LONGEST_FORMULA:
+            raise InputError(
+                f"The formula for {title!r} would pass a spreadsheet's limit of {_LONGEST_FORMULA:,} "
+                "characters. Use fewer knots or bands, or score with a saved model and predict."
+            )
         self.formulas[len(self.titles)] = formula
         self.titles.append(title)
         check_size(1, len(self.titles))
@@ -53,7 +62,7 @@ def write_workbook(
     shift = [columns.add(text, expression_formula(text, part, cells)) for text, part in offsets]
     if model.exposure:
         shift.append(columns.add(f"log({model.exposure})", f"LN({columns.inputs[model.exposure]})"))
-    _add_predictions(columns, model, terms, table, cells, shift)
+    _add_predictions(columns, model, terms, table, _values(columns, terms, cells), shift)
 
     given = named_columns(rows, list(columns.inputs))
     with new_workbook(path) as book:
@@ -99,12 +108,23 @@ def _prepare(columns: _Columns, steps: Sequence[Step]) -> dict[str, str]:
     return cells
 
 
+def _values(columns: _Columns, terms: list[Term], cells: dict[str, str]) -> dict[str, list[str]]:
+    """The formula for each column of each variable. A basis gets columns of its own in the sheet."""
+    values = {}
+    for name, variable in {variable.name: variable for term in terms for variable in term.variables}.items():
+        values[name] = [variable_formula(variable, cells)]
+        if is_basis(variable):
+            formulas = basis_formulas(variable, columns.add(f"{name}, argument", values[name][0]))
+            values[name] = [columns.add(f"{name}, basis {at}", text) for at, text in enumerate(formulas, 1)]
+    return values
+
+
 def _add_predictions(
     columns: _Columns,
     model: StudyModel,
     terms: list[Term],
     table: pd.DataFrame,
-    cells: dict[str, str],
+    values: dict[str, list[str]],
     shift: list[str],
 ) -> None:
     family = model.fit.family
@@ -116,7 +136,7 @@ def _add_predictions(
     for output, suffix in zip(outputs, suffixes, strict=True):
         names = [term.name or "(Intercept)" for term in terms]
         parts = [
-            columns.add(f"Term {name}{suffix}", _term_formula(term, places[output, name], table, cells))
+            columns.add(f"Term {name}{suffix}", _term_formula(term, places[output, name], table, values))
             for term, name in zip(terms, names, strict=True)
         ]
         sums.append("+".join([f"SUM({parts[0]}:{parts[-1]})" if parts else "0", *shift]))
@@ -127,7 +147,7 @@ def _add_predictions(
         )
 
 
-def _term_formula(term: Term, places: Any, table: pd.DataFrame, cells: dict[str, str]) -> str:
+def _term_formula(term: Term, places: Any, table: pd.DataFrame, values: dict[str, list[str]]) -> str:
     """The coefficient, looked up in the table's rows `places`, times the term's numbers."""
 
     def span(name: str) -> str:
@@ -136,14 +156,18 @@ def _term_formula(term: Term, places: Any, table: pd.DataFrame, cells: dict[str,
             f":${letter}${places[-1] + 2}" if len(places) > 1 else ""
         )
 
-    def values(variables: list[Variable]) -> list[str]:
-        return [variable_formula(variable, cells) for variable in variables]
+    def product(choices: tuple[int, ...]) -> str:
+        """With one column of each variable."""
+        labels, numbers, coefficient = [], [], span("coefficient")
+        for variable, choice in zip(term.variables, choices, strict=True):
+            (numbers if variable.levels is None else labels).append(values[variable.name][choice])
+            if len(values[variable.name]) > 1:
+                labels.append(constant(f"basis {choice + 1}"))
+        if labels:
+            # Unlike VLOOKUP, EXACT tells "a" from "A" and has no wildcards.
+            found = f"EXACT({span('level')},{f'&{constant(JOINT)}&'.join(labels)})"
+            coefficient = f"IF(SUMPRODUCT(1*{found})=0,NA(),SUMPRODUCT({found}*{coefficient}))"
+        return "*".join([coefficient, *numbers])
 
-    coefficient = span("coefficient")
-    if labels := values([variable for variable in term.variables if variable.levels is not None]):
-        # Unlike VLOOKUP, EXACT tells "a" from "A" and has no wildcards.
-        found = f"EXACT({span('level')},{f'&{constant(JOINT)}&'.join(labels)})"
-        coefficient = f"IF(SUMPRODUCT(1*{found})=0,NA(),SUMPRODUCT({found}*{coefficient}))"
-    return "*".join(
-        [coefficient, *values([variable for variable in term.variables if variable.levels is None])]
-    )
+    widths = (range(len(values[variable.name])) for variable in term.variables)
+    return "+".join(map(product, itertools.product(*widths)))

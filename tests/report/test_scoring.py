@@ -47,6 +47,26 @@ def test_the_workbooks_formulas_give_the_predictions(tmp_path, family):
     np.testing.assert_allclose(predicted, study.predict(rows).reshape(30, -1), rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "term",
+    [
+        "ns(Years, 4) * League",
+        "bs(Errors, df=7) + bs(log(AtBat), knots=c(5.5, 6), degree=1)",
+        "cr(Years, 4) + cc(Hits, 4)",
+        "poly(I(Years + 2000), 4) + poly(Walks, 1) + poly(Hits, 2, raw=TRUE):ns(Runs, 2)",
+    ],
+)
+def test_a_workbook_computes_splines_inside_and_beyond_their_knots(tmp_path, term):
+    x, y = hitters()
+    sweep = gb.alpha_sweep(f"~ {term}", y, data=x, alphas=[0], nfolds=3, seed=1, engine="python")
+    rows = x.head(24).copy()
+    rows.loc[rows.index[:2], ["Years", "Errors", "Hits"]] = [[-3, -2, -20], [40, 45, 300]]
+    gb.write_scoring_table(sweep, tmp_path / "table.xlsx", rows)
+    np.testing.assert_allclose(
+        computed(tmp_path / "table.xlsx")["Prediction"], sweep.predict(rows), rtol=1e-9
+    )
+
+
 def test_a_sweeps_workbook_never_scores_a_blank_or_unknown_value(tmp_path):
     data = real("MASS", "Insurance")
     formula = "Claims ~ C(District) + Age + offset(log(Holders))"
@@ -92,8 +112,12 @@ def test_relativities_are_ratios_of_predictions():
 
 
 def test_what_a_spreadsheet_cannot_follow_is_refused(tmp_path):
-    with pytest.raises(gb.InputError, match=r"can't compute 'bs\("):
-        gb.write_scoring_table(tuned(formula=f"~ bs({A}, df=4)"), tmp_path / "table.xlsx")
+    with pytest.raises(gb.InputError, match=r"can't compute 'abs\("):
+        gb.write_scoring_table(
+            tuned(formula=f"~ abs(scale({A})) + {B}", tuning={"alphas": [0]}), tmp_path / "table.xlsx"
+        )
+    with pytest.raises(gb.InputError, match="8,192 characters"):
+        gb.write_scoring_table(tuned(formula=f"~ cr({A}, 60)"), tmp_path / "table.xlsx")
     x, y = hitters()
     with pytest.raises(gb.InputError, match="offset"):
         gb.scoring_table(gb.cv_glmnet(x, y, offset=x["Hits"], engine="python"))
