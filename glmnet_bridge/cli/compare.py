@@ -15,6 +15,7 @@ from glmnet_bridge.cli.options import (
     json_option,
     plot_option,
     reading_options,
+    start_r_early,
 )
 
 
@@ -39,9 +40,10 @@ def compare(
 
     The exit code is 7 if they disagree.
     """
+    check_outputs([file], plot)
+    start_r_early()
     from glmnet_bridge.cli.roles import Roles
 
-    check_outputs([file], plot)
     result = gb.compare_engines(**Roles(**roles).read(file, reading), **fitting, statsmodels=statsmodels)
     sweep = result.sweeps["python"]
     if as_json:

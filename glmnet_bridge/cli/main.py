@@ -1,5 +1,7 @@
 """The `glmnet-bridge` command. A subcommand's module loads only when it runs."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -26,6 +28,12 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Searching the libraries' objects for cycles, as they load and at exit, is a quarter of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

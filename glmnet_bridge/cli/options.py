@@ -4,12 +4,13 @@ import functools
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.core.errors import EngineUnavailableError, InputError
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -91,6 +92,17 @@ plot_option = click.option(
     help="Draw the loss curves in this .png, .svg or .pdf file.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of text.")
+
+
+def start_r_early() -> None:
+    """R loads in its own process while this one loads pandas and the file. The fit reports any fault."""
+    from glmnet_bridge.engines.r.runtime import chosen_runtime
+
+    if not (runtime := chosen_runtime()).missing():
+        from glmnet_bridge.engines.r.pool import borrow
+
+        with suppress(EngineUnavailableError), borrow(runtime):
+            pass
 
 
 def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:

@@ -16,6 +16,7 @@ from glmnet_bridge.cli.options import (
     json_option,
     plot_option,
     reading_options,
+    start_r_early,
 )
 
 if TYPE_CHECKING:
@@ -58,9 +59,11 @@ def sweep(
       glmnet-bridge sweep hitters.csv --outcome Salary --seed 1 --plot loss.png
       glmnet-bridge sweep claims.xlsx --outcome claims --family poisson --exposure years
     """
+    check_outputs([file], plot, save)
+    if engine != "python" and file.is_file():
+        start_r_early()
     from glmnet_bridge.cli.roles import Roles
 
-    check_outputs([file], plot, save)
     options = {**fitting, "rule": rule, "engine": engine, "n_jobs": jobs}
     if file.is_dir():
         from glmnet_bridge.cli.folders import sweep_folder
