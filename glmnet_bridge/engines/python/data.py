@@ -1,6 +1,7 @@
 """A sweep over rows that come in groups: from their moments to paths and scores."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -23,6 +24,8 @@ _BATCH_CELLS = 100_000_000
 #: The most coefficients for which a family other than least squares keeps Gram matrices.
 LARGEST_GRAM = 2000
 _PROGRESS_STEPS = 1000
+# Dummy columns are often this sparse, and then faster to read by their non-zeros.
+_THIN, _WORTH_THINNING = 0.12, 200_000
 
 
 class Data:
@@ -137,6 +140,19 @@ class Data:
         factor = factor_side(size, 0 if self.uses_gram else n * outputs) ** 2 // 4
         lane = size * (points * (4 if settings.relax else 1) + 25) + curvature + factor
         return alphas * lane + self.groups * self.width + n
+
+
+def in_best_storage(data: Data) -> Data:
+    """The same data, made sparse if the solver is to read their rows and these are mostly zeros."""
+    x = data.problem.x
+    if is_sparse(x) or x.size < _WORTH_THINNING or data.uses_gram:
+        return data
+    sample = x[:: max(len(x) // 64, 1)]
+    if np.count_nonzero(sample) > _THIN * sample.size:
+        return data
+    from scipy import sparse
+
+    return Data(replace(data.problem, x=sparse.csr_array(x)), data.group, data.groups)
 
 
 def moments_of(problem: Problem, group: Ints, groups: int, cross: bool) -> Moments:

@@ -137,7 +137,7 @@ class _Refresher:
     def __init__(self, objective: Objective, sets: Sets, lanes: Lanes, grams: Floats) -> None:
         self._objective, self._lanes, self._grams = objective, lanes, grams
         self._members, self._shared = sets.members[lanes.set], objective.shares_gram and lanes.support is None
-        self._price = 4 + grams.shape[1] / (6 if objective.shares_gram else 2)
+        self._price = objective.gram_overhead + grams.shape[1] / (6 if objective.shares_gram else 2)
         self._own_debt, self._team_debt = np.zeros(len(grams)), np.zeros(len(grams))
         self._teams = np.unique(lanes.alpha, return_inverse=True)[1]
 

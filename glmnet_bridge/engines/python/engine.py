@@ -11,7 +11,7 @@ from glmnet_bridge.core.families.builtin import MultiGaussian
 from glmnet_bridge.core.problem import Preparation, Problem, Refill
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
 from glmnet_bridge.core.version import __version__
-from glmnet_bridge.engines.python.data import Data
+from glmnet_bridge.engines.python.data import Data, in_best_storage
 from glmnet_bridge.engines.python.refills import Shear
 from glmnet_bridge.engines.python.threads import own_threads
 
@@ -28,7 +28,9 @@ class PythonEngine:
         if _scales_response(problem):
             return [_fit_scaled(self, problem, alpha) for alpha in alphas]
         with own_threads(problem.x.size, self.threads):
-            return Data(problem, np.zeros(len(problem.y), dtype=np.intp), 1).fit_paths(alphas)
+            return in_best_storage(Data(problem, np.zeros(len(problem.y), dtype=np.intp), 1)).fit_paths(
+                alphas
+            )
 
     def cross_validate(
         self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
@@ -43,7 +45,7 @@ class PythonEngine:
         if _scales_response(problem) or (prepare and not data.shear):
             return cross_validate_by_fold(self, problem, alphas, plan, prepare)
         with own_threads(problem.x.size, self.threads):
-            return data.cross_validate(alphas, plan)
+            return in_best_storage(data).cross_validate(alphas, plan)
 
 
 def _scales_response(problem: Problem) -> bool:

@@ -1127,7 +1127,8 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> N
         )
         lane = Lane(
             batch.l1[state["set"]], batch.l2[state["set"]], v[0], v[1], batch.beta[index], v[2], v[3][:size],
-            v[4], v[17], m[0], batch.members[index], batch.membership[index], i[0], batch.factor[state["factor"]],
+            v[4], v[17], m[0], batch.members[index], batch.membership[index], i[0],
+            batch.factor[state["factor"]],
         )
         work = Scratch(
             v[5], v[6], v[7], v[8], v[9], v[10], v[11], v[12], v[13], v[14], v[15], v[16],

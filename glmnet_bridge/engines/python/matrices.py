@@ -120,8 +120,16 @@ def centred(x: Matrix, order: Ints, centre: Floats, by_rows: bool) -> DenseZ | S
     z = np.empty((len(order), 1 + x.shape[1]), order="C" if by_rows else "F")
     z[:, 0] = 1
 
-    def fill(block: slice) -> None:
-        np.subtract(x[order[block]], centre, out=z[block, 1:])
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
 
-    in_parallel(fill, row_blocks(len(order), 1, max((1 << 17) // x.shape[1], 32)), x.size)
+    def fill_rows(block: slice) -> None:
+        z[place[block], 1:] = np.subtract(x[block], centre, order="C")
+
+    def fill_columns(block: slice) -> None:
+        np.subtract(x.T[block].take(order, axis=1), centre[block, None], out=z.T[1:][block])
+
+    # Either way, x is read in pieces that lie together, whatever its own order.
+    blocks = row_blocks(*x.shape) if by_rows else row_blocks(x.shape[1], 1, max((1 << 16) // len(x), 16))
+    in_parallel(fill_rows if by_rows else fill_columns, blocks, x.size)
     return DenseZ(z)

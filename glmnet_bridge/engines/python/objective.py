@@ -23,6 +23,8 @@ class Objective(Protocol):
     lengths: Floats
     #: Whether one call of `gram` serves many training sets for the price of one
     shares_gram: bool = True
+    #: The fixed cost of a call of `gram`, counted in one lane's gradients
+    gram_overhead: float = 4
     #: Whether to fit an intercept that the loss ignores, which brings a diagonal curvature nearer the truth
     wants_intercept: bool = False
 

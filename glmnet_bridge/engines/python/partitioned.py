@@ -57,6 +57,8 @@ class _TrainingSets:
 
 class _SummedObjective(Objective):
     model = kernels.APPROXIMATE
+    # Reading the partitions is most of any pass, and a pass for gradients serves all lanes.
+    gram_overhead = 60
 
     def __init__(self, partitions: Partitions, sets: _TrainingSets) -> None:
         self._partitions, self._sets = partitions, sets

@@ -116,6 +116,16 @@ def test_sparse_x_gives_the_dense_answer(family, shape):
         np.testing.assert_allclose(thin.fits[alpha].glmnet_fit.beta, fit.glmnet_fit.beta, atol=1e-5)
 
 
+def test_dummy_columns_are_read_by_their_non_zeros():
+    rng = np.random.default_rng(0)
+    x = np.hstack([np.eye(300)[rng.integers(300, size=900)], rng.normal(50, size=(900, 2))])
+    fit = gb.glmnet(x, rng.poisson(np.exp(x[:, :150].sum(axis=1))), "poisson", nlambda=10, **EXACT)
+    assert sparse.issparse(
+        data.in_best_storage(data.Data(fit.training.problem, np.zeros(900, int), 1)).problem.x
+    )
+    assert worst_residual(fit) < 1e-6
+
+
 def test_sparse_x_is_never_made_dense():
     rng = np.random.default_rng(0)
     x = sparse.random_array((200_000, 100_000), density=1e-5, rng=rng, format="csr")  # 160 GB if dense
