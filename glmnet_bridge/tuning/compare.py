@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
+from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.display import html_summary
@@ -31,6 +32,7 @@ from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep
 THRESHOLDS = (1e-14, 1e-20)
 # Ten times R's default. Passes cost nothing unless they are needed, but a stalled fit uses them all.
 MOST_PASSES = 1_000_000
+_FEWEST_POINTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +42,7 @@ class Comparison:
     Attributes
     ----------
     agree : whether every alpha passed
+    conclusion : the same as a sentence, which tells a disagreement from an R that did not converge
     table : a row for each alpha: the relative gaps, each engine's optimality residual and seconds,
         the `thresh` used, `agree`, and the `verdict` in words
     sweeps : each engine's sweep, by its name
@@ -53,6 +56,15 @@ class Comparison:
     @property
     def agree(self) -> bool:
         return bool(self.table["agree"].all())
+
+    @property
+    def conclusion(self) -> str:
+        if self.agree:
+            return "They agree."
+        failed = self.table["verdict"][~self.table["agree"]]
+        if failed.str.match("undecided.* they agree").all():
+            return "Agreement is NOT shown, because R did not converge."
+        return "They DO NOT agree."
 
     def __repr__(self) -> str:
         numbers = self.table.drop(columns=["agree", "verdict"]).set_index("alpha").astype(object).T
@@ -69,7 +81,7 @@ class Comparison:
 
     def _verdicts(self) -> list[str]:
         verdicts = [f"alpha {row.alpha:g}: {row.verdict}" for row in self.table.itertuples()]
-        return [*verdicts, *self.notes, "They agree." if self.agree else "They DO NOT agree."]
+        return [*verdicts, *self.notes, self.conclusion]
 
 
 class _Run(NamedTuple):
@@ -116,9 +128,13 @@ def compare_engines(
     with progress("Comparing", len(alphas)) as report:
         for alpha in alphas:
             for attempt in _attempts(spec, options):
-                runs = {name: _run(engine, attempt, alpha, plan) for name, engine in engines.items()}
-                row = _judge(runs, attempt, statsmodels)
-                if row["agree"] or not all(run.converged for run in runs.values()):
+                stall = _stall(engines["r"], attempt, alpha) if "r" in engines else None
+                part = attempt if stall is None else _first_half(attempt, stall)
+                runs = {name: _run(engine, part, alpha, plan) for name, engine in engines.items()}
+                row = _judge(runs, part, statsmodels)
+                if stall is not None:
+                    row |= {"agree": False, "verdict": _undecided(part, stall, runs, row["verdict"])}
+                if row["agree"] or stall is not None or not all(run.converged for run in runs.values()):
                     break
             rows.append(row)
             fits.append({name: run.fit for name, run in runs.items()})
@@ -147,12 +163,37 @@ def _attempts(spec: Specification, options: CVOptions) -> list[Specification]:
     settings = spec.problem.settings
     maxit = settings.maxit if stated.get("maxit") else MOST_PASSES
 
-    def tightened(thresh: float) -> Specification:
-        prepare, changes = spec.prepare, {"thresh": thresh, "maxit": maxit}
-        in_fold = prepare and (lambda train: prepare(train).with_settings(**changes))
-        return replace(spec, problem=spec.problem.with_settings(**changes), prepare=in_fold)
+    thresholds = [settings.thresh] if stated.get("thresh") else THRESHOLDS
+    return [_with_settings(spec, thresh=thresh, maxit=maxit) for thresh in thresholds]
 
-    return [tightened(thresh) for thresh in ([settings.thresh] if stated.get("thresh") else THRESHOLDS)]
+
+def _with_settings(spec: Specification, **changes: Any) -> Specification:
+    prepare = spec.prepare
+    in_fold = prepare and (lambda train: prepare(train).with_settings(**changes))
+    return replace(spec, problem=spec.problem.with_settings(**changes), prepare=in_fold)
+
+
+def _stall(engine: Engine, spec: Specification, alpha: float) -> Floats | None:
+    """The lambdas reached, if the path on all rows uses up `maxit`. Each fold would then do so too."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        (path,) = engine.fit_paths(spec.problem.with_settings(relax=False), [alpha])
+    stalled = any("within maxit" in str(warning.message) for warning in caught)
+    return path.lambdas if stalled and len(path.lambdas) >= 2 * _FEWEST_POINTS else None
+
+
+def _first_half(spec: Specification, lambdas: Floats) -> Specification:
+    """Passes pile up at the end of a path, so its first half is quick."""
+    half = lambdas[: len(lambdas) // 2].copy()
+    if spec.problem.settings.lambdas is not None:
+        return _with_settings(spec, lambdas=half)
+    return _with_settings(spec, nlambda=len(half), lambda_min_ratio=float(half[-1] / half[0]))
+
+
+def _undecided(spec: Specification, reached: Floats, runs: dict[str, _Run], verdict: str) -> str:
+    return (
+        f"undecided: r did not converge beyond lambda number {len(reached)} within "
+        f"maxit={spec.problem.settings.maxit}. On the first {len(runs['python'].fit.lambdas)} they {verdict}"
+    )
 
 
 def _run(engine: Engine, spec: Specification, alpha: float, plan: CVPlan) -> _Run:

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ from scipy import sparse
 
 import glmnet_bridge as gb
 from glmnet_bridge.engines.python.engine import PythonEngine
-from tests.datasets import hitters, simulate
+from tests.datasets import hitters, real, simulate
 
 QUICK = {"alphas": [0.5], "nfolds": 3, "seed": 1, "nlambda": 10}
 
@@ -78,7 +79,20 @@ def test_it_says_when_r_did_not_converge(needs_r):
     comparison = gb.compare_engines(*simulate(rho=0.95), maxit=500, **QUICK)
     assert not comparison.agree
     assert "r did not converge" in comparison.table["verdict"][0]
-    assert "maxit=500" in comparison.notes[0]
+    assert "maxit=500" in repr(comparison)
+
+
+def test_where_r_stalls_on_spectra_the_start_of_the_path_is_compared(needs_r, monkeypatch):
+    meats = real("modeldata", "meats")
+    x, y = meats.filter(like="x_"), meats["fat"]
+    comparison = gb.compare_engines(x, y, alphas=[1], seed=1)
+    assert not comparison.agree
+    assert re.fullmatch(
+        r"undecided: r did not .* On the first \d+ they agree", comparison.table["verdict"][0]
+    )
+    assert "R did not converge" in comparison.conclusion
+    spoil(monkeypatch, lambda r: with_curve(r, cvm=r.curve.cvm * 1.001))
+    assert gb.compare_engines(x, y, alphas=[1], seed=1).conclusion == "They DO NOT agree."
 
 
 @pytest.fixture
