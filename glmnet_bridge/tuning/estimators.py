@@ -15,10 +15,15 @@ from glmnet_bridge.core.errors import InputError, suggestion
 from glmnet_bridge.core.families.lookup import resolve_family
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.data.columns import check_alignment, require, to_pandas
+from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.cv_plan import read_folds
 from glmnet_bridge.models.options import CVOptions
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, run_sweep
+
+# In scikit-learn a weight must equal repeated rows to seven digits. R takes the same steps for both. The
+# Python engine chooses its steps by their cost, so its two fits agree only as far as they have converged.
+_PYTHON_THRESH = 1e-15
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -70,6 +75,8 @@ class _Glmnet(BaseEstimator):
         names = CVOptions.__annotations__.keys() & {field.name for field in fields(self)}
         options: Any = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         options |= {"weights": sample_weight, "offset": offset, "foldid": foldid}
+        if self.thresh is None and "thresh" not in (self.control or {}) and self._runs_in_python():
+            options["thresh"] = _PYTHON_THRESH
         spec = specify(X, outcome, family, options)
         if groups is not None and (self.cv is None or foldid is not None):
             raise InputError("groups need a splitter that uses them, such as cv=GroupKFold(5).")
@@ -83,6 +90,9 @@ class _Glmnet(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _runs_in_python(self) -> bool:
+        return get_engine(self.engine).info.name == "python"
 
     def _outcome(self, y: Any) -> tuple[Any, Any]:
         """y as the sweep takes it, and its family."""

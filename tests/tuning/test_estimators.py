@@ -31,7 +31,7 @@ def test_scikit_learns_checks_pass(kind, engine):
 def test_the_regressor_is_the_sweep_on_a_frame_with_categories(options, engine):
     x, y = hitters()
     weights = np.resize([1, 2], len(y))
-    options = {"seed": 3, "nlambda": 20, "engine": engine, **options}
+    options = {"seed": 3, "nlambda": 20, "thresh": 1e-7, "engine": engine, **options}
     sweep = gb.alpha_sweep(x, y, weights=weights, **options)
     model = pickle.loads(pickle.dumps(gb.GlmnetRegressor(**options).fit(x, y, weights)))
     assert (model.alpha_, model.lambda_) == (sweep.best.alpha, sweep.best.lambda_)
@@ -45,11 +45,20 @@ def test_the_classifier_is_the_sweep_on_sparse_x(family):
     x, codes = simulate(family)
     # Sorted as scikit-learn sorts, "B" comes first; in R's order it would not.
     y = np.array(["B", "a", "c"])[codes.astype(int)]
-    model = gb.GlmnetClassifier(nfolds=4, engine="python").fit(sparse.csr_array(x), y)
+    model = gb.GlmnetClassifier(nfolds=4, thresh=1e-7, engine="python").fit(sparse.csr_array(x), y)
     sweep = gb.alpha_sweep(sparse.csr_array(x), codes, family=family, nfolds=4, seed=1, engine="python")
     assert_allclose(model.predict_proba(x)[:, -1], sweep.predict(x).reshape(len(x), -1)[:, -1])
     assert_array_equal(model.predict(x), model.classes_[sweep.predict(x, "class").astype(int)])
     assert_allclose((x @ model.coef_.T + model.intercept_).squeeze(), model.decision_function(x))
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_by_default_the_python_engine_ends_well_within_scikit_learns_seven_digits(family):
+    x, y = simulate(family, n=45, p=30)
+    usual, converged = (
+        gb.GlmnetClassifier(thresh=thresh, nfolds=3, engine="python").fit(x, y) for thresh in (None, 1e-24)
+    )
+    assert_allclose(usual.predict_proba(x), converged.predict_proba(x), rtol=1e-8)
 
 
 def test_a_rare_class_is_spread_over_the_folds():
