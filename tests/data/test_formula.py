@@ -315,3 +315,10 @@ def test_any_text_gives_a_matrix_or_an_input_error(random):
             assert encoder.transform(frame).shape == (20, len(encoder.names))
         except gb.InputError:
             continue
+
+
+def test_formulaics_spellings_of_a_name_and_a_baseline():
+    data = pd.DataFrame({"y": [1.0, 3, 2, 5], "car age": [1.0, 2, 3, 5], "g": list("abab")})
+    fit = gb.glmnet("y ~ Q('car age') + C(g, contr.treatment('b'))", data=data, engine="python")
+    assert fit.feature_names == ("car age", "C(g, contr.treatment('b'))a")
+    assert fit.encoder.transform(data).tolist() == [[1, 1], [2, 0], [3, 1], [5, 0]]

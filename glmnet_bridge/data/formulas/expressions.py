@@ -140,6 +140,8 @@ def _convert(node: ast.expr, names: list[str], outermost: tuple[str, ...], depth
             return Expression(function=type(operator), arguments=(part(left), part(right)))
         case ast.BoolOp(op=joint, values=[*earlier, last]):
             return Expression(function=type(joint), arguments=(part(ast.BoolOp(joint, earlier)), part(last)))
+        case ast.Call(ast.Name(alias), [ast.Constant(str() as column)], []) if names[int(alias[1:])] == "Q":
+            return Expression(column=column)
         case ast.Call(func=ast.Name(id=alias), args=args, keywords=keywords) if all(k.arg for k in keywords):
             name, known = names[int(alias[1:])].removeprefix("np."), [*FUNCTIONS, *LEARNERS, *outermost]
             if name not in known:

@@ -183,25 +183,11 @@ def _if_else(test: Any, yes: Any, no: Any) -> Floats:
     return np.where(np.isnan(numbers(test)), np.nan, np.where(test, numbers(yes), numbers(no)))
 
 
-_UNARY = (
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "exp",
-    "expm1",
-    "sqrt",
-    "abs",
-    "sin",
-    "cos",
-    "tan",
-    "floor",
-    "ceil",
-)
+_UNARY = ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tan", "floor")
 FACTORS = ("C", "factor", "as.factor", "relevel")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: elementwise(getattr(np, name)) for name in _UNARY},
-    "ceiling": elementwise(np.ceil),
+    **dict.fromkeys(("ceiling", "ceil"), elementwise(np.ceil)),
     **dict.fromkeys(("pmin", "minimum"), elementwise(np.minimum, 2)),
     **dict.fromkeys(("pmax", "maximum"), elementwise(np.maximum, 2)),
     **dict.fromkeys(("ifelse", "where"), _if_else),
@@ -210,6 +196,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,
     "c": lambda *values: list(values),
     "Treatment": lambda reference: reference,
+    "contr.treatment": lambda base: base,
 }
 #: These take a `Memory` and one numeric column first.
 LEARNERS: dict[str, Callable[..., Floats]] = {
