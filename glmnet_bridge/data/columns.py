@@ -14,7 +14,9 @@ _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "bo
 
 def to_pandas(values: Any) -> Any:
     """A polars frame or series as its pandas twin; anything else as it is."""
-    return values.to_pandas() if type(values).__module__.startswith("polars") else values
+    if not type(values).__module__.startswith("polars"):
+        return values
+    return (values.collect() if type(values).__name__ == "LazyFrame" else values).to_pandas()
 
 
 def as_frame(data: Any) -> pd.DataFrame:

@@ -23,6 +23,8 @@ from glmnet_bridge.data.columns import (
 CODINGS = ("treatment", "full")
 MOST_LEVELS = 10_000
 MOST_CELLS = 2**31 - 1
+#: Well below where sums of squares overflow.
+LARGEST_VALUE = 1e100
 
 
 class Encoder(Protocol):
@@ -92,6 +94,9 @@ class Design:
         return column.levels[1:] if self.coding == "treatment" and len(column.levels) > 1 else column.levels
 
     def transform(self, x: Any) -> Matrix:
+        if isinstance(x, pd.Series) and set(self.sources) <= set(x.index):
+            # One row of a frame.
+            x = x.to_frame().T
         x = as_table(x)
         if isinstance(self.columns, tuple) and isinstance(x, pd.DataFrame):
             return self._code(x, self.columns)
@@ -174,7 +179,7 @@ def fingerprint(matrix: Matrix) -> Floats:
 
 
 def refuse_missing(matrix: Matrix, sums: Floats, encoder: Encoder, x: Any) -> None:
-    """Name the predictors with missing or infinite values, given the matrix's `fingerprint`."""
+    """Name the predictors with missing, infinite or huge values, given the matrix's `fingerprint`."""
     bad = np.flatnonzero(~np.isfinite(sums))
     if len(bad):
         rows = np.flatnonzero(~np.isfinite(matrix[:, bad] @ np.full(len(bad), 1.0)))
@@ -188,6 +193,11 @@ def refuse_missing(matrix: Matrix, sums: Floats, encoder: Encoder, x: Any) -> No
             f"x has missing (NaN) or infinite values{where}. Columns: "
             f"{listing(dict.fromkeys(sources[index] for index in bad))}. Fill them in, drop those rows or "
             "columns, or use a Study, which can impute inside each fold."
+        )
+    if len(huge := np.flatnonzero(np.abs(sums) > LARGEST_VALUE * matrix.shape[0])):
+        raise InputError(
+            f"Column {listing(encoder.names[index] for index in huge)} has values beyond {LARGEST_VALUE:g}, "
+            "which can't be squared and summed. Rescale it, or correct those values."
         )
 
 

@@ -10,6 +10,7 @@ from glmnet_bridge.core.errors import InputError, listing, suggestion
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.data.columns import labelled_rows, per_row, plain, require, to_pandas
+from glmnet_bridge.data.design import LARGEST_VALUE
 from glmnet_bridge.data.survival import Surv
 
 _MOST_CLASSES = 500
@@ -36,6 +37,8 @@ def read_response(
     y = to_pandas(y)
     if y is None:
         raise InputError("y is missing. Pass the outcome after x.")
+    if isinstance(y, str):
+        raise InputError(f"y must hold the outcome's values. To name a column, use '{y} ~ .' with data=.")
     if event is not None and (family.multivariate or not family.has_classes):
         raise InputError(f"event= names the modelled class of a binomial outcome; the family is {family}.")
     if isinstance(family, Cox) != isinstance(y, Surv):
@@ -51,6 +54,7 @@ def read_response(
         raise InputError(
             f"y has {values.shape[1]} column(s). Family 'mgaussian' takes two or more, and the others one."
         )
+    require(np.abs(values) <= LARGEST_VALUE, "y", f"within ±{LARGEST_VALUE:g}", y, values)
     require(family.accepts(values), f"For family {family}, y", family.domain, y, values)
     return Response(values, _column_labels(y, "y") if family.multivariate else ())
 

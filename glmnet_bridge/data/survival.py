@@ -37,7 +37,13 @@ class Surv:
     def to_array(self, rows: int) -> Floats:
         """The checked columns (start, stop, event, stratum code)."""
         stop, event = _column("time", self.time, rows), _column("event", self.event, rows)
-        require((event == 0) | (event == 1), "event", "0 (censored) or 1", self.event, event)
+        require(
+            (event == 0) | (event == 1),
+            "event",
+            "0 (censored) or 1 (for R's 1 and 2, pass event == 2)",
+            self.event,
+            event,
+        )
         require(stop > 0, "time", "positive", self.time, stop)
         start = np.full(rows, -np.inf) if self.start is None else _column("start", self.start, rows)
         require(start < stop, "start", "earlier than time", self.start, start)

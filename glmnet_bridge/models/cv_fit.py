@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.measures import LABELS
 from glmnet_bridge.core.results import Curve
 from glmnet_bridge.models.fit import Fit
+from glmnet_bridge.models.refit import RefitOptions
 
 _RULE_OF_S = {f"lambda{joint}{rule}": rule for joint in "._" for rule in RULES}
 
@@ -147,9 +148,16 @@ class CVFit:
     def curve_of(self, choice: Choice) -> Curve:
         return self.relaxed.get(choice.gamma, self.curve)
 
-    def coef(self, s: Any = "lambda.1se", *, exact: bool = False, gamma: float | None = None) -> Any:
+    def coef(
+        self,
+        s: Any = "lambda.1se",
+        *,
+        exact: bool = False,
+        gamma: float | None = None,
+        **training: Unpack[RefitOptions],
+    ) -> Any:
         """As `Fit.coef`; `s` may also be "lambda.1se" or "lambda.min", which bring their own gamma."""
-        return self.predict(None, s, "coefficients", exact=exact, gamma=gamma)
+        return self.predict(None, s, "coefficients", exact=exact, gamma=gamma, **training)
 
     def predict(
         self,
@@ -160,10 +168,11 @@ class CVFit:
         *,
         exact: bool = False,
         gamma: float | None = None,
+        **training: Unpack[RefitOptions],
     ) -> Any:
         """As `Fit.predict`, with `s` as in `coef`."""
         s, gamma = self.locate(s, gamma)
-        return self.glmnet_fit.predict(newx, s, type, newoffset, exact=exact, gamma=gamma)
+        return self.glmnet_fit.predict(newx, s, type, newoffset, exact=exact, gamma=gamma, **training)
 
     def locate(self, s: Any, gamma: float | None = None) -> tuple[Any, float]:
         """The lambda and gamma that `s` stands for."""

@@ -1,20 +1,20 @@
 """A fitted path: its coefficients and predictions, whichever engine made it."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix
-from glmnet_bridge.core.errors import InputError, warn
+from glmnet_bridge.core.errors import InputError, listing, warn
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.results import EngineInfo, Path, linear_predictor
 from glmnet_bridge.data.columns import check_alignment
 from glmnet_bridge.data.design import Encoder, fingerprint
-from glmnet_bridge.engines.choose import get_engine
-from glmnet_bridge.models.options import read_lambdas
+from glmnet_bridge.models.options import read_lambdas, refuse_unknown
+from glmnet_bridge.models.refit import RefitOptions, refit
 from glmnet_bridge.models.specification import Specification, formula_offset, read_offset
 
 INTERCEPT = "(Intercept)"
@@ -106,7 +106,9 @@ class Fit:
         """The training deviance at each lambda."""
         return (1 - self.dev_ratio) * self.nulldev
 
-    def coef(self, s: Any = None, *, exact: bool = False, gamma: float = 1.0) -> Any:
+    def coef(
+        self, s: Any = None, *, exact: bool = False, gamma: float = 1.0, **training: Unpack[RefitOptions]
+    ) -> Any:
         """Coefficients on the scale of x, "(Intercept)" first.
 
         Parameters
@@ -114,12 +116,14 @@ class Fit:
         s : one lambda, several, or None for the whole path. Between fitted values it interpolates.
         exact : refit at `s` in place of interpolating. This also reaches beyond the path.
         gamma : for a relaxed fit, from 1 (penalised) to 0 (refitted without a penalty)
+        **training : for `exact`, `x=` and `y=` with the fit's other arguments, such as `weights=`, as R
+            demands. Only a loaded or unpickled model needs them.
 
         Returns
         -------
         A Series for one `s`. A frame with a column for each `s`, each class or response, or each pair.
         """
-        lambdas, coefs = self.coefficients_at(s, exact, gamma)
+        lambdas, coefs = self.coefficients_at(s, exact, gamma, **training)
         levels = {"output": list(self.labels)} if self.family.multivariate else {}
         levels |= {} if _is_single(s) else {"lambda": list(lambdas)}
         values = coefs.transpose(1, 0, 2).reshape(coefs.shape[1], -1)
@@ -139,6 +143,7 @@ class Fit:
         *,
         exact: bool = False,
         gamma: float = 1.0,
+        **training: Unpack[RefitOptions],
     ) -> Any:
         """Predictions: (n,) for one `s`, or (n, K) for K classes or responses; else `s` is the last axis.
 
@@ -146,16 +151,16 @@ class Fit:
         ----------
         newx : like the x of the fit. A frame's columns are matched by name.
         type : "link", "response", "class", "coefficients", or "nonzero" for positions from 0
-        newoffset : needed if, and only if, the fit had an offset
-        s, exact, gamma : as in `coef`
+        newoffset : needed if, and only if, the fit had an offset. One number stands for every row.
+        s, exact, gamma, **training : as in `coef`
         """
         if checks.one_of("type", type, PREDICTION_TYPES) == "coefficients":
-            return self.coef(s, exact=exact, gamma=gamma)
+            return self.coef(s, exact=exact, gamma=gamma, **training)
         if type == "class" and not self.family.has_classes:
             raise InputError(
                 f"type='class' needs classes, and family {self.family} has none. Use 'response'."
             )
-        coefs = self.coefficients_at(s, exact, gamma)[1]
+        coefs = self.coefficients_at(s, exact, gamma, **training)[1]
         if type == "nonzero":
             positions = [np.flatnonzero(column) for column in np.abs(coefs[:, 1:]).sum(axis=0).T]
             return positions[0] if _is_single(s) else positions
@@ -167,8 +172,16 @@ class Fit:
             values = values.swapaxes(0, 1) if self.family.multivariate else values
         return values[0].T if _is_single(s) else values.T
 
-    def coefficients_at(self, s: Any, exact: bool = False, gamma: float = 1.0) -> tuple[Floats, Floats]:
+    def coefficients_at(
+        self, s: Any, exact: bool = False, gamma: float = 1.0, **training: Unpack[RefitOptions]
+    ) -> tuple[Floats, Floats]:
         """The lambdas that `s` stands for, and their coefficients as (K, 1 + p, lambdas)."""
+        refuse_unknown(training, RefitOptions)
+        if training and not exact:
+            raise InputError(
+                f"{listing(training)} describes the training data, for exact=True. "
+                "The rows to predict are newx, and their offset is newoffset."
+            )
         if checks.number("gamma", gamma, 0, 1) != 1 and self.path.relaxed is None:
             raise InputError("gamma blends a relaxed fit. Fit again with relax=True.")
         if s is None:
@@ -177,17 +190,16 @@ class Fit:
         if isinstance(s, str):
             raise InputError(f"s={s!r} needs a cross-validated fit. Give a number, or use cv_glmnet.")
         lambdas = read_lambdas("s", s)
-        path = self._refit(lambdas) if exact and not np.isin(lambdas, self.lambdas).all() else self.path
+        refits = exact and not np.isin(lambdas, self.lambdas).all()
+        path = refit(self, lambdas, training) if refits else self.path
         low, high = path.lambdas[-1], path.lambdas[0]
-        outside = (lambdas < low * (1 - _ROUNDING)) | (lambdas > high * (1 + _ROUNDING)) & (
-            not self.starts_at_null
-        )
-        if outside.any():
-            value = lambdas[outside][0]
+        ceiling = np.inf if self.starts_at_null else high * (1 + _ROUNDING)
+        if len(outside := lambdas[(lambdas < low * (1 - _ROUNDING)) | (lambdas > ceiling)]):
+            call = f"s={outside[0]:g}, exact=True"
             raise InputError(
-                f"s={value:g} is outside the fitted path, which runs from lambda {high:g} down to {low:g}. "
-                + ("Raise maxit or pmax." if exact else f"Refit there with coef(s={value:g}, exact=True) or ")
-                + ("" if exact else f"predict(newx, s={value:g}, exact=True).")
+                f"s={outside[0]:g} is outside the fitted path, which runs from lambda {high:g} "
+                f"down to {low:g}. "
+                + ("Raise maxit." if exact else f"Refit there with coef({call}) or predict(newx, {call}).")
             )
         return lambdas, path.blend(gamma).at(lambdas)
 
@@ -204,6 +216,8 @@ class Fit:
             )
         check_alignment(newx, newoffset=newoffset)
         x = self.encoder.transform(newx)
+        if np.isscalar(newoffset):
+            newoffset = np.full((x.shape[0], len(coefs)), newoffset)
         offset = read_offset("newoffset", newoffset, x.shape[0], self.family, len(coefs))
         with np.errstate(invalid="ignore"):
             eta = linear_predictor(x, coefs, offset)
@@ -238,14 +252,6 @@ class Fit:
                 f"{purpose} needs the training data, but x has changed since the fit. Fit it again."
             )
         return self.training
-
-    def _refit(self, lambdas: Floats) -> Path:
-        grid = np.unique(np.concatenate([self.lambdas[self.lambdas > lambdas.min()], lambdas]))[::-1]
-        problem = self.training_data("exact=True").problem
-        problem = replace(
-            problem, settings=replace(problem.settings, lambdas=grid.copy(), dfmax=None, pmax=None)
-        )
-        return get_engine(self.engine).fit_paths(problem, [self.alpha])[0]
 
     def _by_output(self, values: Floats) -> Floats:
         return values if self.family.multivariate else values[0]

@@ -65,13 +65,23 @@ class CVOptions(FitOptions, total=False):
 
 _CONTROL_SETTINGS = ("thresh", "maxit", "dfmax", "pmax")
 _MOST_LAMBDAS = 10_000
+# Names from other tools, for which the nearest spelling would mislead.
+_HINTS = {
+    **dict.fromkeys(("lambda", "lambda_"), "Did you mean 'lambdas'?"),
+    **dict.fromkeys(
+        ("alpha", "alphas", "l1_ratio"), "One fit takes the mix as alpha, and a sweep as alphas."
+    ),
+    "random_state": "Did you mean 'seed'?",
+    "sample_weight": "Did you mean 'weights'?",
+}
 
 
 def refuse_unknown(options: Mapping[str, Any], known: type) -> None:
     """R ignores a misspelt argument; we don't."""
     for name in options:
         if name not in known.__annotations__:
-            raise InputError(f"There is no argument {name!r} here. {suggestion(name, known.__annotations__)}")
+            hint = _HINTS.get(name) or suggestion(name, known.__annotations__)
+            raise InputError(f"There is no argument {name!r} here. {hint}")
 
 
 def read_family(family: Any, options: Mapping[str, Any]) -> Family:

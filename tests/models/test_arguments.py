@@ -1,6 +1,7 @@
 """Every argument has its effect, and bad input gets one clear error."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,34 @@ def test_an_exact_refit_needs_the_unchanged_training_data():
         fit.coef(0, exact=True)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial", "cox", "gamma"])
+def test_an_exact_refit_takes_the_training_data_as_in_r(engine, family, tmp_path):
+    x, y = simulate(family, p=4)
+    shaping = {"weights": np.arange(120) % 3 + 1, "penalty_factor": [1, 3, 1, 0.5], "engine": engine}
+    settings = {"standardize": False, "exclude": [2], "thresh": 1e-14}
+    cv = gb.cv_glmnet(x, y, family, 0.3, nfolds=3, nlambda=8, lambda_min_ratio=0.1, **shaping, **settings)
+    expected = gb.glmnet(x, y, family, 0.3, lambdas=[0.001], **shaping, **settings).coef(0.001)
+    np.testing.assert_allclose(cv.coef(0.001, exact=True, x=x, y=y, **shaping), expected, atol=1e-5)
+    gb.save(cv, tmp_path / "cv.json")
+    loaded = partial(gb.load(tmp_path / "cv.json").coef, 0.001, exact=True, **settings)
+    np.testing.assert_allclose(loaded(x=x, y=y, **shaping), expected, atol=1e-5)
+    for wrong in ({"weights": None}, {"penalty_factor": None}, {"x": x[::-1]}):
+        with pytest.raises(gb.InputError, match="do not give the fitted path"):
+            loaded(**{"x": x, "y": y, **shaping, **wrong})
+
+
+def test_one_row_a_lazy_frame_and_one_offset_for_all_rows():
+    fit = gb.glmnet(pl.from_pandas(FRAME).lazy(), Y, offset=Y / 2, engine="python")
+    expected = fit.predict(FRAME, 0.01, newoffset=np.full(90, 2))
+    np.testing.assert_allclose(fit.predict(FRAME, 0.01, newoffset=2), expected)
+    np.testing.assert_allclose(fit.predict(FRAME.iloc[4], 0.01, newoffset=2), expected[4:5])
+
+
+def test_training_data_are_not_taken_for_new_rows():
+    with pytest.raises(gb.InputError, match="newoffset"):
+        gb.glmnet(X, Y, offset=Y / 2, engine="python").predict(X, 0.1, offset=Y / 2)
+
+
 def changed(values, row, value):
     values = np.array(values, dtype=float)
     values[row] = value
@@ -119,6 +148,10 @@ def changed(values, row, value):
     ("changes", "message"),
     [
         ({"x": changed(X, (7, 2), np.inf)}, "row 7.*'V3'"),
+        ({"x": changed(X, (7, 2), -1e200)}, "'V3' has values beyond"),
+        ({"y": changed(Y, 7, 1e200)}, "within ±1e.100.*row 7"),
+        ({"y": "price"}, "'price ~ .'"),
+        ({"lambda_": 0.1}, "'lambdas'"),
         ({"x": X[:, 0]}, "reshape"),
         ({"x": np.ones((90, 3))}, "constant"),
         ({"x": FRAME.assign(day=pd.Timestamp("2020-01-01"))}, "'day' holds datetime"),
