@@ -15,6 +15,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
     try:
+        # Renaming would replace a device or a write-protected file without complaint.
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise InputError(f"Can't write {path}: it is read-only, or not a plain file. Name another.")
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
