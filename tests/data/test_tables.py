@@ -110,6 +110,19 @@ def test_parquet(read):
     assert_same(read(stored_as_text.to_parquet(), "table.parquet"), stored_as_text)
 
 
+def test_many_digits_stored_as_text_are_never_numbers_in_silence(read):
+    frame = pd.DataFrame({"x": list(map(str, range(2000, 2050)))})
+    with pytest.warns(gb.GlmnetWarning, match="--text 'x'"):
+        assert read(frame.to_parquet(), "table.parquet")["x"][0] == 2000
+    assert_same(read(frame.to_parquet(), "table.parquet", text=["x"]), frame)
+
+
+def test_damaged_text_in_parquet_is_refused(read):
+    whole = pd.DataFrame({"x": ["Vevey"]}).to_parquet(compression=None)
+    with pytest.raises(gb.InputError, match="Can't read it"):
+        read(whole.replace(b"Vevey", b"Ve\xffey"), "table.parquet")
+
+
 def test_workbook(tmp_path):
     path = tmp_path / "book.xlsx"
     with pd.ExcelWriter(path) as book:
@@ -130,7 +143,7 @@ def test_files_that_r_writes(tmp_path, needs_r):
     d <- data.frame(n = c(1L, NA, 3L), f = factor(c("z", "NA", NA), c("z", "NA")), x = c(1.5, NA, 2),
                     day = as.Date(c("2020-01-02", NA, "2021-03-04")), row.names = c("Ann", "Bo", "Cy"))
     saveRDS(d, "d.rds"); write.csv(d, "d.csv"); write.csv2(d, "d2.csv"); write.table(d, "d.tsv", sep = "\\t")
-    saveRDS(1:3, "vector.rds")
+    saveRDS(1:3, "vector.rds"); d$x <- scale(d$n); saveRDS(d, "scaled.rds")
     """
     (tmp_path / "write.R").write_text(code)
     assert rscript(tmp_path, "write.R").returncode == 0
@@ -142,6 +155,7 @@ def test_files_that_r_writes(tmp_path, needs_r):
             "Cy": {"n": 3, "f": None, "x": 2, "day": pd.Timestamp("2021-03-04")},
         }
     assert gb.read_table(tmp_path / "d.rds")["f"].cat.categories.tolist() == ["z", "NA"]
+    assert gb.read_table(tmp_path / "scaled.rds")["x"]["Cy"] == pytest.approx(0.5**0.5)
     with pytest.raises(gb.InputError, match="no data frame"):
         gb.read_table(tmp_path / "vector.rds")
 
@@ -158,6 +172,8 @@ AMBIGUOUS = [
     (("1,234", "2,500"), "--decimal", {"decimal": ","}, [1.234, 2.5]),
     (("1,234", "12"), "--decimal", {"decimal": "."}, [1234, 12]),
     (("yes", "Yes", "Yes"), "'Yes' and 'yes'.*--ignore-case", {"ignore_case": True}, ["Yes"] * 3),
+    (("no.", "no", "no"), "'no' and 'no.'", {"ignore_case": True}, ["no"] * 3),
+    (("\uff4e\uff4f", "no", "no"), "--ignore-case", {"ignore_case": True}, ["no"] * 3),
     (("a", "A"), "--text 'x'", {"text": ["x"]}, ["a", "A"]),
     (("EU", "NA"), "--text 'x'", {"text": ["x"]}, ["EU", "NA"]),
     (("EU", "NA"), "--na NA", {"na": ["NA"]}, ["EU", np.nan]),

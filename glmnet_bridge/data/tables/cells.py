@@ -13,12 +13,13 @@ TOP_ROWS = 60
 
 
 class Layout(NamedTuple):
-    """Where the table is in the file; None leaves it to the reader."""
+    """Where the table is in the file; None leaves it to the reader. `header_only` lets it skip the rows."""
 
     sheet: str | None
     skip: int | None
     delimiter: str | None
     encoding: str | None
+    header_only: bool = False
 
 
 class Cells(NamedTuple):

@@ -33,6 +33,8 @@ def read_delimited(path: Path, layout: Layout) -> Cells:
         rows.append([cell.strip() for cell in row])
         ends.append(skipped + reader.line_num)
     header, names = find_header(rows, layout)
+    if layout.header_only:
+        return Cells(names, [])
     # R's write.csv quotes every name and label, so there a bare NA is never a label.
     quoted = lines[ends[header]].count('"') >= 2 * len(rows[header])
     above = ends[header + 1]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -17,7 +18,7 @@ def read_cells(path: Path, layout: Layout) -> Cells:
     reader = _READERS.get(path.suffix.lower(), read_delimited)
     try:
         path.stat()
-        cells = reader(path, layout)
+        return reader(path, layout)
     except FileNotFoundError:
         nearby = [file.name for file in path.parent.glob(f"*{path.suffix}")]
         raise InputError(
@@ -30,9 +31,6 @@ def read_cells(path: Path, layout: Layout) -> Cells:
             f"Can't read it: {getattr(error, 'strerror', None) or error}. It must be a whole CSV, TSV, "
             "Excel, Parquet or rds file, and its name must end as that format's does."
         ) from None
-    if not cells.columns or not len(cells.columns[0]):
-        raise InputError("The table has no rows of data.")
-    return cells
 
 
 def _read_workbook(path: Path, layout: Layout) -> Cells:
@@ -49,15 +47,19 @@ def _read_workbook(path: Path, layout: Layout) -> Cells:
     if len(tables) > 1:
         raise InputError(f"The sheets {listing(tables)} each hold a table. Choose with --sheet (sheet=).")
     grid = sheets[(tables or names)[0]].to_python(skip_empty_area=False)[layout.skip :]
-    rows = [[cell_text(cell) for cell in row] for row in grid]
-    header, names = find_header(rows[:TOP_ROWS], layout)
-    return tidy_cells(
-        names, [pa.array(column, pa.string()) for column in zip(*rows[header + 1 :], strict=True)]
-    )
+    header, names = find_header([list(map(cell_text, row)) for row in grid[:TOP_ROWS]], layout)
+    if layout.header_only:
+        return Cells(names, [])
+    columns = zip(*grid[header + 1 :], strict=True)
+    return tidy_cells(names, [pa.array(map(cell_text, column), pa.string()) for column in columns])
 
 
 def _read_parquet(path: Path, layout: Layout) -> Cells:
-    return _from_frame(pd.read_parquet(path))
+    from pyarrow import parquet
+
+    table = parquet.read_table(path)
+    table.validate(full=True)
+    return _from_frame(table.to_pandas())
 
 
 def _read_rds(path: Path, layout: Layout) -> Cells:
@@ -66,7 +68,13 @@ def _read_rds(path: Path, layout: Layout) -> Cells:
     def instants(unit: Any) -> Callable[..., Any]:
         return lambda values, attributes: pd.to_datetime(pd.Series(values, dtype=float), unit=unit).array
 
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": instants("D"), "POSIXct": instants("s")}
+    def data_frame(columns: Any, attributes: Any) -> Any:
+        # R's scale() leaves a matrix of one column.
+        flat = {name: np.ravel(one) if np.shape(one)[1:] == (1,) else one for name, one in columns.items()}
+        return usual["data.frame"](flat, attributes)
+
+    usual = rdata.conversion.DEFAULT_CLASS_MAP
+    classes = {**usual, "data.frame": data_frame, "Date": instants("D"), "POSIXct": instants("s")}
     with warnings.catch_warnings():
         # A tibble is a data frame too, and rdata says so each time it falls back on that class.
         warnings.filterwarnings("ignore", "Missing constructor")

@@ -67,6 +67,8 @@ def read_table(
     )
     with _naming(path):
         cells = read_cells(Path(path).expanduser(), layout)
+        if not cells.columns or not len(cells.columns[0]):
+            raise InputError("The table has no rows of data.")
         names = [clean_name(name) for name in cells.names]
         wanted = _choose_columns(names, columns, _as_list(drop))
         declared = _declared_types(types, _as_list(text), _as_list(number), names)
@@ -79,8 +81,9 @@ def read_table(
 
 def read_header(path: str | os.PathLike[str], **reading: Any) -> list[str]:
     """The names of the columns that `read_table` would give with these options, whatever they hold."""
+    layout = Layout._make(map({**reading, "header_only": True}.get, Layout._fields))
     with _naming(path):
-        cells = read_cells(Path(path).expanduser(), Layout(*map(reading.get, Layout._fields)))
+        cells = read_cells(Path(path).expanduser(), layout)
     return [name for name in map(clean_name, cells.names) if not _ROW_NAMES.fullmatch(name)]
 
 

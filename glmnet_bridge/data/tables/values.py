@@ -113,7 +113,14 @@ def _parse(name: str, text: Any, kind: ColumnType | None, spelling: Spelling, ty
         text = without_signs(text)
     numbers = parse_numbers(text, decimal)
     if numbers is not None:
-        return numbers if kind or not _are_codes(name, text, numbers, typed) else None
+        if not kind and _are_codes(name, text, numbers, typed):
+            return None
+        if not kind and typed:
+            warn(
+                f"Column {name!r} is stored as text, but its many values are read as numbers. Use --text "
+                f"{name!r} (text=) if they are labels, such as postcodes, or --number (number=) to confirm."
+            )
+        return numbers
     distinct = text.drop_null().unique()
     if all_match(distinct, "(?i)true|false"):
         truths = pc.equal(pc.utf8_lower(text), "true").to_pandas()
@@ -187,9 +194,8 @@ def _settle_markers(name: str, text: Any, in_use: set[str], marks_missing: bool)
 
 def _labels(name: str, text: Any, kind: ColumnType | None, ignore_case: bool) -> pd.Series:
     column, distinct = text.to_pandas(), text.unique()
-    is_plain = pc.all(pc.string_is_ascii(distinct)).as_py() and len(pc.ascii_lower(distinct).unique()) == len(
-        distinct
-    )
+    keys = pc.ascii_lower(pc.ascii_rtrim(distinct, "."))
+    is_plain = pc.all(pc.string_is_ascii(distinct)).as_py() and len(keys.unique()) == len(distinct)
     if is_plain and isinstance(kind, str | None):
         return column
     tidy = {label: _tidy_label(label) for label in column.value_counts().index.tolist()}
@@ -197,7 +203,7 @@ def _labels(name: str, text: Any, kind: ColumnType | None, ignore_case: bool) ->
         return _as_levels(column, tidy, kind, ignore_case)
     usual: dict[str, str] = {}
     for label, spelt in tidy.items():
-        first = usual.setdefault(spelt.casefold(), spelt)
+        first = usual.setdefault(_loosely(spelt), spelt)
         if ignore_case:
             tidy[label] = first
         elif first != spelt and kind is None:
@@ -213,18 +219,23 @@ def _tidy_label(label: str) -> str:
     return unicodedata.normalize("NFC", label).replace("\xa0", " ")
 
 
+def _loosely(label: str) -> str:
+    """What labels share that differ only in case, in the width of their letters or by a full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 def _as_levels(
     column: pd.Series, tidy: dict[str, str], levels: Sequence[Any], ignore_case: bool
 ) -> pd.Series:
     """Each label as the training data's level. An unknown one is left for the model to refuse."""
     exact = {_tidy_label(cell_text(level)): level for level in levels}
     loose = {
-        spelt.casefold(): level for spelt, level in exact.items() if ignore_case or not isinstance(level, str)
+        _loosely(spelt): level for spelt, level in exact.items() if ignore_case or not isinstance(level, str)
     }
 
     def level_of(label: str) -> Any:
         unknown = None if label in _MARKERS else label
-        return exact.get(label, loose.get(label.casefold().removesuffix(".0"), unknown))
+        return exact.get(label, loose.get(_loosely(label).removesuffix(".0"), unknown))
 
     found = {label: level_of(spelt) for label, spelt in tidy.items()}
     if all(isinstance(level, str) for level in levels):
