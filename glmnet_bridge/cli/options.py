@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -106,7 +107,7 @@ def start_r_early() -> None:
 
 
 def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
-    """Refuse, before any long work, an output that has no folder or would replace an input or another."""
+    """Refuse, before any long work, an output that can't be written or would replace an input or another."""
     taken = {path.expanduser().resolve() for path in inputs}
     for output in filter(None, outputs):
         target = output.expanduser().resolve()
@@ -114,6 +115,8 @@ def check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
             raise InputError(f"Writing {output} would replace a file that this command uses. Name another.")
         if not target.parent.is_dir():
             raise InputError(f"Can't write {output}: there is no folder {output.parent}. Create it first.")
+        if not os.access(target.parent, os.W_OK):
+            raise InputError(f"Can't write {output}: its folder is read-only. Name a file in another.")
         taken.add(target)
 
 

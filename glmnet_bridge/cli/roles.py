@@ -11,13 +11,15 @@ from glmnet_bridge.core.errors import InputError, listing, suggestion, warn
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.families.lookup import resolve_family
-from glmnet_bridge.data.columns import is_categorical, is_numeric
+from glmnet_bridge.data.columns import is_categorical, is_numeric, per_row
 from glmnet_bridge.data.formulas.formula import Formula
 from glmnet_bridge.data.survival import Surv
 from glmnet_bridge.data.tables import cell_text, read_header, read_table, require_columns
 from glmnet_bridge.study.target import log_exposure
 
 _FEW_ROWS = 20
+# What R users' tools, and the Rdatasets collection, call the column of row names.
+_ROW_NAMES = ("rownames", "rowname", "row.names")
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,10 @@ class Roles:
         if formula is None:
             frame = read_table(file, drop=self.drop, **reading)
             require_columns(self.reserved, frame.columns)
-            return frame, [name for name in frame.columns if name not in self.reserved]
+            return frame, [name for name in frame.columns if name not in (*self.reserved, *_ROW_NAMES)]
         header = read_header(file, **reading)
         require_columns([*self.reserved, *self.drop, *self.offset_columns], header)
-        barred = {*self.reserved, *self.drop} - {self.offset, self.exposure}
+        barred = {*self.reserved, *self.drop, *_ROW_NAMES} - {self.offset, self.exposure}
         available = [name for name in header if name not in barred]
         parsed = Formula.parse(formula, available)
         parts = (*parsed.outcomes, *parsed.variables, *parsed.offsets, *parsed.strata)
@@ -129,7 +131,9 @@ class Roles:
         if not self.outcome:
             return None
         for name in self.outcome:
-            if not (family.has_classes or is_numeric(frame[name])):
+            if is_numeric(frame[name]):
+                per_row(f"The outcome {name!r}", frame[name], len(frame))
+            elif not family.has_classes:
                 raise InputError(
                     f"The outcome {name!r} holds {listing(frame[name].unique(), 3)}, but family {family} "
                     "needs numbers. For classes, use --family binomial or --family multinomial."

@@ -71,14 +71,17 @@ def sweep(
         result = sweep_folder(file, Roles(**roles), reading, **options)
     else:
         result = gb.alpha_sweep(**Roles(**roles).read(file, reading), **options)
-    if save:
-        gb.save(result, save)
-    if plot:
-        gb.save_plot(gb.plot_loss(result), plot)
-    if as_json:
-        echo_json(sweep_summary(result))
-    else:
-        click.echo(f"{result}\n\n{_coefficient_text(result)}")
+    try:
+        if save:
+            gb.save(result, save)
+        if plot:
+            gb.save_plot(gb.plot_loss(result), plot)
+    finally:
+        # A full disk must not cost the result of a long fit.
+        if as_json:
+            echo_json(sweep_summary(result))
+        else:
+            click.echo(f"{result}\n\n{_coefficient_text(result)}")
 
 
 def sweep_summary(sweep: "Sweep") -> dict[str, Any]:

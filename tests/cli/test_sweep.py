@@ -149,6 +149,21 @@ def test_a_mistake_is_named(line, message):
     assert pd.Series(run(f"sweep hitters.csv {line} {QUICK}", 2).stderr).str.contains(message).item()
 
 
+@pytest.mark.parametrize("options", ["", "--drop rownames", "--formula '~ .'"])
+def test_a_column_of_row_names_is_no_predictor(options):
+    pd.read_csv("hitters.csv", index_col=0).to_csv("named.csv", index_label="rownames")
+    result = run_json(f"sweep named.csv --outcome Salary {options} {QUICK}")
+    assert result["cvm"] == pytest.approx(run_json(f"sweep hitters.csv --outcome Salary {QUICK}")["cvm"])
+
+
+def test_the_result_is_printed_even_if_the_model_cannot_be_saved(monkeypatch):
+    def fail(model, path):
+        raise gb.InputError("No space left")
+
+    monkeypatch.setattr(gb, "save", fail)
+    assert run_json(f"sweep hitters.csv --outcome Salary --save model.json {QUICK}", 2)["rows"] == 263
+
+
 def test_columns_that_are_no_predictors_and_missing_rows_need_a_decision():
     data = real("ISLR", "Hitters")
     data.assign(name=data.index.map("P{}".format), born=pd.Timestamp("1960-01-31")).to_csv("all.csv")
