@@ -22,7 +22,7 @@ from glmnet_bridge.report.plots.selection import plot_votes
 from glmnet_bridge.report.plots.style import render
 from glmnet_bridge.report.scoring import replacements
 from glmnet_bridge.report.templating import fill
-from glmnet_bridge.report.terms import coefficient_table, model_terms
+from glmnet_bridge.report.terms import coefficient_table, curves, model_terms
 from glmnet_bridge.study.assessment import Assessment
 from glmnet_bridge.study.findings import CAUTION
 from glmnet_bridge.study.model import StudyModel
@@ -157,6 +157,7 @@ def _coefficients(study: Study, model: StudyModel) -> dict[str, Any]:
     return {
         "explanation": wording.coefficients(study),
         "table": _titled(table if table["level"].any() else table.drop(columns="level")),
+        "curves": {name: _titled(curve) for name, curve in curves(model, study.development).items()},
         "unused": unused,
         "replacements": [
             row["how"]
@@ -184,22 +185,26 @@ def _test(assessment: Assessment) -> dict[str, Any]:
         }
         for name, value in assessment.metrics.items()
     ]
-    plots = [test_plots.plot_deciles(assessment), test_plots.plot_lift(assessment)]
-    if not assessment.family.has_classes:
-        plots.append(test_plots.plot_residuals(assessment))
-    else:
-        plots.append(test_plots.plot_calibration(assessment))
-        if (assessment.observed != assessment.observed[0]).any():
-            plots.append(test_plots.plot_roc(assessment))
     return {
         "headline": assessment.headline,
         "explanation": f"Assessed at {assessment.assessed_at}. The baseline is {assessment.baseline_name}. "
         f"Intervals come from resampling {assessment.resampled}.",
         "table": pd.DataFrame(rows),
         "notes": assessment.notes,
-        "figures": list(map(_figure, plots)),
+        "figures": list(map(_figure, _test_plots(assessment))) if assessment.has_rows else [],
         "has_panels": assessment.family.multivariate,
     }
+
+
+def _test_plots(assessment: Assessment) -> list[Any]:
+    plots = [test_plots.plot_deciles, test_plots.plot_lift]
+    if not assessment.family.has_classes:
+        plots.append(test_plots.plot_residuals)
+    else:
+        plots.append(test_plots.plot_calibration)
+        if (assessment.observed != assessment.observed[0]).any():
+            plots.append(test_plots.plot_roc)
+    return [plot(assessment) for plot in plots]
 
 
 def _uses(study: Study) -> pd.DataFrame | None:

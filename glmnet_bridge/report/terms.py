@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.errors import InputError
+from glmnet_bridge.data.columns import is_numeric, to_numbers
 from glmnet_bridge.data.design import Column, Design
 from glmnet_bridge.data.formulas.design import FormulaDesign, Part, Variable
 from glmnet_bridge.data.tables import cell_text
@@ -19,6 +20,9 @@ from glmnet_bridge.study.study import Study
 from glmnet_bridge.tuning.sweep import Sweep
 
 JOINT = " × "
+#: The links under which a coefficient's exponential is a relativity.
+RATIO_LINKS = ("log", "logit")
+_PERCENTILES = (1, 5, 10, 25, 50, 75, 90, 95, 99)
 
 
 class Term(NamedTuple):
@@ -110,12 +114,33 @@ def coefficient_table(model: StudyModel) -> pd.DataFrame:
         for level, values in term.coefficients.items()
     ]
     table = pd.DataFrame(rows, columns=["output", "term", "level", "base", "coefficient"])
-    if fit.family.link_name in ("log", "logit"):
+    if fit.family.link_name in RATIO_LINKS:
         with np.errstate(over="ignore"):
             # A spline's column has no unit for a relativity to be per.
             bases = [term.name for term in terms if any(variable.width > 1 for variable in term.variables)]
             table["relativity"] = np.exp(table["coefficient"]).mask(table["term"].isin(bases))
     return table if fit.family.multivariate else table.drop(columns="output")
+
+
+def curves(model: StudyModel, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each spline or polynomial of one column, at percentiles of these rows, against its median."""
+    fit, tables = model.fit, {}
+    for term in model_terms(model):
+        if len(term.variables) != 1 or not term.is_used or fit.family.multivariate:
+            continue
+        (variable,) = term.variables
+        name, *others = variable.expression.columns
+        if variable.width == 1 or others or name not in rows or not is_numeric(rows[name]):
+            continue
+        values = np.nanpercentile(to_numbers(name, rows[name]), _PERCENTILES, method="nearest")
+        basis = variable.evaluate({name: values}, pd.RangeIndex(len(values)))
+        effect = (basis - basis[_PERCENTILES.index(50)]) @ np.ravel(
+            np.array(list(term.coefficients.values()))
+        )
+        table = pd.DataFrame({"percentile": _PERCENTILES, "value": values, "effect": effect})
+        is_ratio = fit.family.link_name in RATIO_LINKS
+        tables[term.name] = table.assign(relativity=np.exp(effect)) if is_ratio else table
+    return tables
 
 
 def level_text(level: Any) -> str:

@@ -4,7 +4,7 @@ import math
 
 from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.measures import LABELS, higher_is_better
-from glmnet_bridge.report.terms import model_terms
+from glmnet_bridge.report.terms import RATIO_LINKS, model_terms
 from glmnet_bridge.study.assessment import Assessment
 from glmnet_bridge.study.study import Study
 from glmnet_bridge.tuning.sweep import Sweep
@@ -95,6 +95,8 @@ def tuning(sweep: Sweep) -> str:
         f"{LABELS[sweep.type_measure]} on held-out development rows, in {folds} folds. "
         "Each row is an alpha at the λ that the rule gives it; the selected one is bold."
     )
+    if sweep.rule == "1se":
+        text += " The alphas were ranked at their best λ, so another row may show a better figure here."
     return text + (
         " Differences are from the selected model, paired by fold." if "difference" in sweep.table else ""
     )
@@ -105,7 +107,7 @@ def coefficients(study: Study) -> str:
     text = (
         f"Coefficients are on the original scale of each column, and add up on the {family.link_name} scale."
     )
-    if family.link_name in ("log", "logit"):
+    if family.link_name in RATIO_LINKS:
         what = "odds" if family.has_classes else "expected outcome" if family.has_intercept else "hazard"
         text += f" A relativity multiplies the {what}: for a level, against the base; for a number, per unit."
     return text + (

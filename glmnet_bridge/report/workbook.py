@@ -158,7 +158,9 @@ def _term_formula(term: Term, places: Any, table: pd.DataFrame, values: dict[str
 
     def product(choices: tuple[int, ...]) -> str:
         """With one column of each variable."""
-        labels, numbers, coefficient = [], [], span("coefficient")
+        labels: list[str] = []
+        numbers: list[str] = []
+        coefficient = span("coefficient")
         for variable, choice in zip(term.variables, choices, strict=True):
             (numbers if variable.levels is None else labels).append(values[variable.name][choice])
             if len(values[variable.name]) > 1:

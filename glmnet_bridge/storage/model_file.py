@@ -23,7 +23,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to a JSON file, which is either whole or untouched.
 
     The file holds the paths, curves, folds, levels, knots and preparation. It holds no training rows, so
-    a loaded model can't refit with `exact=True` and has no `fit_preval`.
+    a loaded model needs `x=` and `y=` for `exact=True`, and has no `fit_preval`.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ import pytest
 
 import glmnet_bridge as gb
 from glmnet_bridge.core.display import html_summary, shown
-from tests.report.studies import CATEGORY, KNOWN, LEVELS, awkward_data, awkward_study, tuned
+from tests.report.studies import AMOUNT, CATEGORY, KNOWN, LEVELS, awkward_data, awkward_study, tuned
 
 
 class Page(HTMLParser):
@@ -63,6 +63,37 @@ def test_the_page_is_self_contained_and_text_stays_text(report):
     coefficient = study.coef()[CATEGORY + "a*"]
     assert [CATEGORY, "a*", shown(coefficient), shown(np.exp(coefficient))] in page.rows
     assert [CATEGORY, f"{study.model.encoder.steps[2].levels[0]} (base)", "0", "1"] in page.rows
+
+
+def test_a_spline_is_shown_as_relativities(report):
+    study = tuned("poisson", formula=f"~ ns(`{AMOUNT}`, 3)", tuning={"alphas": [0]})
+    values = study.development[AMOUNT].quantile([0.5, 0.9], interpolation="nearest")
+    middle, high = study.predict(awkward_data()[:2].assign(**{AMOUNT: values.to_numpy()}))
+    assert ["90", *map(shown, (values[0.9], np.log(high / middle), high / middle))] in report(study).rows
+
+
+def test_new_rows_from_an_earlier_process_are_reported_without_plots(report):
+    assessment = tuned().assess(awkward_data(n=400)[300:])
+    study = tuned()
+    page = report(study)
+    assert shown(assessment.metrics["rmse"]) in page.text
+    assert len(page.links) == 1
+    with pytest.raises(gb.InputError, match="holds no rows"):
+        gb.plot_deciles(study.assessment)
+
+
+def test_the_deciles_state_the_ratio_of_the_totals():
+    assessment = tuned("poisson", target={"exposure": "years"}).assess()
+    ratio = assessment.observed.sum() / assessment.predicted.sum()
+    assert f"{ratio:.1%} of expected" in gb.plot_deciles(assessment).labels.caption
+
+
+def test_a_tuned_study_is_drawn_as_its_sweep():
+    study = tuned()
+    for plot in (gb.plot_loss, gb.plot_path):
+        pd.testing.assert_frame_equal(plot(study).data, plot(study.sweep).data)
+        with pytest.raises(gb.InputError, match=r"study\.tune"):
+            plot(awkward_study())
 
 
 def test_a_reused_test_set_is_flagged_with_every_use(report):

@@ -119,7 +119,7 @@ def test_comparison_draws_the_gap(needs_r):
     np.testing.assert_allclose(
         10 ** plot.data.query("curve == 'gap'")["value"], abs(ours / theirs - 1), atol=1e-15
     )
-    assert "R and Python agree" in [text.get_text() for text in texts(plot)]
+    assert "R and Python: They agree." in [text.get_text() for text in texts(plot)]
 
 
 def test_deciles_and_lift_are_rates_per_exposure():
@@ -129,7 +129,8 @@ def test_deciles_and_lift_are_rates_per_exposure():
         "exposure": [1, 1, 1.5, 0.5],
         "weights": [1] * 4,
     }
-    assessment = replace(tuned("poisson").assess(), **{name: np.array(v, float) for name, v in rows.items()})
+    arrays = {name: np.array(values, float) for name, values in rows.items()}
+    assessment = replace(tuned("poisson").assess(), rows=4, **arrays)
     assert gb.plot_deciles(assessment, bins=2).data["mean"].tolist() == [0.5, 3.5, 0.75, 3]
     lift = gb.plot_lift(assessment).data
     assert lift["share"].tolist() == [0.125, 0.5, 0.75, 1]

@@ -34,7 +34,7 @@ def plot_deciles(assessment: Assessment, bins: int = 10) -> p9.ggplot:
         + p9.scale_color_manual(values=[style.BLUE, style.RED])
         + p9.scale_x_continuous(breaks=range(1, bins + 1, (bins + 9) // 10))
         + p9.scale_y_continuous(labels=style.number_labels)
-        + p9.labs(x="Group of test rows, from low predictions to high", y=unit)
+        + p9.labs(x="Group of test rows, from low predictions to high", y=unit, caption=_balance(assessment))
         + (p9.labs(y="Events per row", caption=_COX_CAPTION) if isinstance(assessment.family, Cox) else None)
         + _frame(assessment, "Actual against expected", groups, "free_y")
     )
@@ -151,6 +151,11 @@ def plot_roc(assessment: Assessment) -> p9.ggplot:
 
 def _outcomes(assessment: Assessment) -> tuple[Any, Any]:
     """The actual and the expected outcomes, each (n, outputs)."""
+    if not assessment.has_rows:
+        raise InputError(
+            "This assessment was read from the ledger, which holds no rows. Call assess(new_data) again to "
+            "plot it."
+        )
     observed, predicted = (
         np.reshape(a, (assessment.rows, -1)) for a in (assessment.observed, assessment.predicted)
     )
@@ -161,6 +166,15 @@ def _outcomes(assessment: Assessment) -> tuple[Any, Any]:
     likelihood = assessment.family.likelihood(observed)
     gradient = likelihood.loss_and_gradient(np.log(predicted).T[None], weights)[1].ravel()
     return events, events + (gradient / np.where(weights > 0, weights, 1))[:, None]
+
+
+def _balance(assessment: Assessment) -> str:
+    """The ratio of the totals, where one outcome that can't be negative gives it a meaning."""
+    actual, expected = _outcomes(assessment)
+    totals = assessment.weights @ np.column_stack([actual, expected])
+    if len(totals) > 2 or (actual < 0).any() or totals[1] <= 0:
+        return ""
+    return f"Over all test rows, actual is {totals[0] / totals[1]:.1%} of expected."
 
 
 def _each(

@@ -38,14 +38,14 @@ def plot_comparison(comparison: Comparison) -> p9.ggplot:
         + p9.scale_y_continuous(labels=style.number_labels)
         + p9.facet_grid("row", "panel", scales="free")
         + p9.labs(
-            title="R and Python agree" if comparison.agree else "R and Python DO NOT agree",
+            title=f"R and Python: {comparison.conclusion}",
             subtitle=f"{theirs.engine_version} against {ours.engine_version}, on the same folds",
             caption="Dashed: the tolerance. Equal values are drawn at −16.",
             x="λ (log scale)",
             y="",
         )
         + style.theme(max(7.5, 2.0 * len(ours.fits)), 6)
-        + p9.theme(strip_text_y=p9.element_text(size=9, weight="normal"))
+        + p9.theme(strip_text_y=p9.element_text(size=9, weight="normal"), panel_spacing_x=0.045)
     )
 
 

@@ -11,19 +11,21 @@ from glmnet_bridge.core.display import shown
 from glmnet_bridge.core.measures import LABELS, higher_is_better
 from glmnet_bridge.models.cv_fit import Choice, CVFit
 from glmnet_bridge.report.plots import style
+from glmnet_bridge.study.study import Study
 from glmnet_bridge.tuning.sweep import Sweep
 
 _COUNTS_SHOWN = 6
 
 
-def plot_loss(result: CVFit | Sweep) -> p9.ggplot:
+def plot_loss(result: CVFit | Sweep | Study) -> p9.ggplot:
     """The cross-validated measure with a band of one standard error, both choices of lambda, and the winner.
 
     Each alpha has a panel with its own lambda axis, since ridge's lambdas are far larger than the
     lasso's. The panels share the loss axis. The counts along the top are the non-zero coefficients.
     """
+    result = (result.sweep or result) if isinstance(result, Study) else result
     style.expect("plot_loss", result, CVFit | Sweep, "the result of cv_glmnet, alpha_sweep or study.tune")
-    sweep = result if isinstance(result, Sweep) else Sweep({result.alpha: result})
+    sweep: Any = Sweep({result.alpha: result}) if isinstance(result, CVFit) else result
     fits, best = list(sweep.fits.values()), sweep.best
     curves, marks = _stack(map(_curves, fits)), _stack(map(_marks, fits))
     low, high = _loss_range(curves, sweep)
@@ -108,13 +110,15 @@ def _lines(relaxed: bool) -> list[Any]:
 def _words(sweep: Sweep, best: Choice, selects: bool) -> p9.labs:
     fit, measure = sweep.best_fit, LABELS[sweep.type_measure]
     gamma = f", gamma {best.gamma:g}" if fit.relaxed else ""
-    name, point = style.alpha_name(best.alpha), "the selected model" if selects else "the best value"
+    name, point = style.alpha_name(best.alpha), "the selected model" if selects else "lambda.min"
     # A single fit selects nothing: its caller chooses between the two lambdas.
     choices = f"{name.capitalize()}: lambda.min = {fit.lambda_min:.5g}, lambda.1se = {fit.lambda_1se:.5g}"
     rule = f"rule {sweep.rule!r}; " if selects else ""
+    # R's own object does not record its folds.
+    folds = f"{len(fit.plan.folds)}-fold " if fit.plan.folds.test.any() else ""
     return p9.labs(
         title=f"Selected: {name}, λ = {best.lambda_:.5g}{gamma}" if selects else choices,
-        subtitle=f"{measure} {shown(best.cvm, 6)} by {len(fit.plan.folds)}-fold cross-validation; "
+        subtitle=f"{measure} {shown(best.cvm, 6)} by {folds}cross-validation; "
         f"{best.nzero:,} non-zero; {rule}engine {sweep.engine}",
         x="λ (log scale)" + ("" if fit.lambdas.all() else "; the leftmost point is λ = 0"),
         y=f"{measure} (CV)",

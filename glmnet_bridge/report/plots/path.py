@@ -14,6 +14,7 @@ from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.models.cv_fit import CVFit
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.report.plots import style
+from glmnet_bridge.study.study import Study
 from glmnet_bridge.tuning.sweep import Sweep
 
 _AXES = {
@@ -25,19 +26,22 @@ _MOST_LINES = 300
 _MOST_PANELS = 12
 
 
-def plot_path(fit: Fit | CVFit | Sweep, xvar: str = "lambda", labels: int = 7) -> p9.ggplot:
+def plot_path(fit: Fit | CVFit | Sweep | Study, xvar: str = "lambda", labels: int = 7) -> p9.ggplot:
     """Each coefficient as the penalty falls, on the scale of x, with a panel for each class or response.
 
     Parameters
     ----------
-    fit : a cross-validated fit gets both choices of lambda marked; a sweep shows its winning alpha
+    fit : a cross-validated fit gets both choices of lambda marked; a sweep or a study shows its winning alpha
     xvar : "lambda", "norm" or "dev", as in R
     labels : how many of the largest coefficients to colour and name
     """
-    style.expect("plot_path", fit, Fit | CVFit | Sweep, "the result of glmnet, cv_glmnet or alpha_sweep")
+    fit = (fit.sweep or fit) if isinstance(fit, Study) else fit
+    style.expect(
+        "plot_path", fit, Fit | CVFit | Sweep, "the result of glmnet, cv_glmnet, alpha_sweep or study.tune"
+    )
     checks.one_of("xvar", xvar, _AXES)
     labels = checks.whole_number("labels", labels, 0, 30)
-    tuned = fit.best_fit if isinstance(fit, Sweep) else fit
+    tuned: Any = fit.best_fit if isinstance(fit, Sweep) else fit
     path = tuned.glmnet_fit if isinstance(tuned, CVFit) else tuned
     x, outputs = _positions(path, xvar), min(len(path.path.coefs), _MOST_PANELS)
     lines = pd.concat([_lines(path, output, x, labels) for output in range(outputs)], ignore_index=True)
