@@ -70,8 +70,14 @@ def _rebuild(runtime: PrivateR) -> None:
     for folder in (runtime.prefix, downloads):
         if folder.exists():
             shutil.rmtree(folder)
-    _run(_fetch(runtime.prefix, downloads))
-    shutil.rmtree(downloads)
+    try:
+        _run(_fetch(runtime.prefix, downloads))
+    except BaseException:
+        # What is left is of no use, and may be what fills the disk.
+        shutil.rmtree(runtime.prefix, ignore_errors=True)
+        raise
+    finally:
+        shutil.rmtree(downloads, ignore_errors=True)
     _start_afresh(runtime)
     with atomic_path(runtime.receipt) as scratch:
         scratch.write_bytes(_RECEIPT.encode())

@@ -11,7 +11,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from glmnet_bridge.core.errors import EngineError
+from glmnet_bridge.core.errors import EngineError, EngineUnavailableError
 from glmnet_bridge.engines.r.runtime import Runtime, StartError, script
 
 
@@ -24,12 +24,19 @@ class Worker:
         functions = script("worker.R")
         try:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        except OSError as error:
+            # Not a StartError: nothing is wrong with this R, so `install-r` must not rebuild it.
+            raise EngineUnavailableError(
+                f"R needs a temporary folder: {error}. Set TMPDIR to one with room, or use engine='python'."
+            ) from error
+        try:
             self.process = subprocess.Popen(
                 [*runtime.command, str(Path(__file__).with_name("worker.py")), str(functions)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=runtime.environment(),
+                # Python passes over a full temporary folder, and R would not.
+                env={**runtime.environment(), "TMPDIR": tempfile.gettempdir()},
                 # The scripts find each other there, and R runs no .Rprofile from the user's data folder.
                 cwd=functions.parent,
                 # Ctrl-C is the parent's to handle.

@@ -1,7 +1,9 @@
 """Finding, installing and diagnosing R. No test here downloads anything."""
 
 import asyncio
+import errno
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 import glmnet_bridge as gb
 from glmnet_bridge.engines.r import install
 from glmnet_bridge.engines.r.engine import is_set_up
+from glmnet_bridge.engines.r.install import _start_afresh
 from glmnet_bridge.engines.r.runtime import PrivateR, chosen_runtime
 from tests.datasets import simulate
 
@@ -74,6 +77,26 @@ def test_an_unfinished_install_is_not_used_and_is_rebuilt_even_from_a_notebook(d
     assert not is_set_up()
     asyncio.run(in_notebook())
     assert (len(downloads), is_set_up()) == (2, True)
+
+
+def test_an_install_that_fills_the_disk_gives_the_room_back(downloads, no_r, monkeypatch):
+    async def fill(prefix, cache, fetch=install._fetch):
+        await fetch(prefix, cache)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(install, "_fetch", fill)
+    with pytest.raises(gb.EngineUnavailableError, match="No space left"):
+        gb.install_r()
+    assert [path for path in no_r.folder.iterdir() if path.is_dir()] == []
+
+
+def test_without_a_temporary_folder_a_sound_r_is_not_rebuilt(downloads, no_r, monkeypatch):
+    gb.install_r()
+    monkeypatch.setattr(install, "_start_afresh", _start_afresh)
+    monkeypatch.setattr(tempfile, "tempdir", str(no_r.folder / "absent"))
+    with pytest.raises(gb.EngineUnavailableError, match="TMPDIR"):
+        gb.install_r()
+    assert (len(downloads), is_set_up()) == (1, True)
 
 
 def test_an_r_that_can_not_start_is_reported(downloads, no_r):
