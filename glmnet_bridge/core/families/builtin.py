@@ -14,6 +14,9 @@ from glmnet_bridge.core.families.base import (
     x_log_x,
 )
 
+#: Added to a class's p·(1 − p), which keeps Newton's step finite where the classes are separated.
+LEAST_VARIANCE = 1e-14
+
 
 @dataclass(frozen=True)
 class Gaussian(Family):
@@ -134,7 +137,10 @@ class Binomial(Family):
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
         odds = bounded_exp(eta)
-        return (odds / np.square(1 + odds))[:, None]
+        total = odds + 1
+        odds /= np.square(total, out=total)
+        odds += LEAST_VARIANCE
+        return odds[:, None]
 
 
 @dataclass(frozen=True)
@@ -178,5 +184,5 @@ class Multinomial(Family):
         return np.log(total) - np.einsum("mkn,kn->mn", centred, y), odds
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
-        share = self.mean(eta)
-        return share[:, :, None] * (np.eye(len(y))[:, :, None] - share[:, None])
+        share, same = self.mean(eta), np.eye(len(y))[:, :, None]
+        return share[:, :, None] * (same - share[:, None]) + LEAST_VARIANCE * same

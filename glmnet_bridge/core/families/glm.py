@@ -1,9 +1,6 @@
 """Generalised linear models given by a distribution and a link, which R fits through a family object."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,65 +11,14 @@ from glmnet_bridge.core.families.base import (
     RELATIVE_GAIN,
     Family,
     StopRule,
-    bounded_exp,
     x_log_x,
 )
-from glmnet_bridge.core.families.builtin import Binomial
+from glmnet_bridge.core.families.builtin import LEAST_VARIANCE
+from glmnet_bridge.core.families.links import AMOUNT_LINKS, LINKS, SHARE_LINKS
 
-_EPSILON = float(np.finfo(float).eps)
 # A row's second derivative can be negative; it is kept above this share of its expectation.
 _LEAST_CURVATURE = 0.01
 
-
-class Link(NamedTuple):
-    forward: Callable[[Floats], Floats]
-    inverse: Callable[[Floats], Floats]
-    #: dμ/dη, from η and μ.
-    slope: Callable[[Floats, Floats], Floats]
-    #: The derivative of log |dμ/dη|.
-    bend: Callable[[Floats, Floats], Floats | float]
-
-
-def _normal_quantile(share: Floats) -> Floats:
-    from scipy.special import ndtri
-
-    return ndtri(share)
-
-
-def _normal_share(eta: Floats) -> Floats:
-    from scipy.special import ndtr
-
-    return ndtr(eta)
-
-
-# The keys are R's names for the links.
-LINKS = {
-    "identity": Link(lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(eta), lambda eta, mu: 0),
-    "log": Link(np.log, bounded_exp, lambda eta, mu: mu, lambda eta, mu: 1),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -mu * mu, lambda eta, mu: -2 * mu),
-    "1/mu^2": Link(
-        lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: mu**3 / -2, lambda eta, mu: -1.5 / eta
-    ),
-    "sqrt": Link(
-        np.sqrt,
-        lambda eta: np.where(eta > 0, eta * eta, np.nan),
-        lambda eta, mu: 2 * eta,
-        lambda eta, mu: 1 / eta,
-    ),
-    "logit": Link(Binomial().link, Binomial().mean, lambda eta, mu: mu * (1 - mu), lambda eta, mu: 1 - 2 * mu),
-    "probit": Link(
-        _normal_quantile,
-        _normal_share,
-        lambda eta, mu: np.exp(eta * eta / -2) / math.sqrt(2 * math.pi),
-        lambda eta, mu: -eta,
-    ),
-    "cloglog": Link(
-        lambda mu: np.log(-np.log1p(-mu)),
-        lambda eta: -np.expm1(-bounded_exp(eta)),
-        lambda eta, mu: np.exp(eta - bounded_exp(eta)),
-        lambda eta, mu: 1 - bounded_exp(eta),
-    ),
-}
 
 #: The distributions whose variance is a fixed power of the mean.
 POWERS = {"gaussian": 0.0, "poisson": 1.0, "quasipoisson": 1.0, "gamma": 2.0, "inverse_gaussian": 3.0}
@@ -135,8 +81,7 @@ class GLM(Family):
 
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            mean = LINKS[self.link_function].inverse(eta)
-        return mean.clip(_EPSILON, 1 - _EPSILON) if self.has_classes else mean
+            return LINKS[self.link_function].inverse(eta)
 
     def link(self, mean: Floats) -> Floats:
         return LINKS[self.link_function].forward(mean)
@@ -146,32 +91,48 @@ class GLM(Family):
             return 2 * (self._loss(y, self.mean(eta)) - self._saturated_loss(y))[:, 0]
 
     def unit_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        if self.has_classes:
+            return self._share_terms(y, eta)[:2]
         mean = self.mean(eta)
         with np.errstate(all="ignore"):
             if self.link_function == "log" and self.power == 2:
                 # Claim severity, the commonest of these models, needs no logarithm.
                 ratio = y / mean
                 return (ratio + eta)[:, 0], 1 - ratio
-            gradient = (mean - y) * LINKS[self.link_function].slope(eta, mean) / self._variance(mean)
+            gradient = (mean - y) * AMOUNT_LINKS[self.link_function].slope(eta, mean) / self._variance(mean)
             return self._loss(y, mean)[:, 0], gradient
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
-        mean, link = self.mean(eta), LINKS[self.link_function]
+        if self.has_classes:
+            return self._share_terms(y, eta)[2][:, None]
+        mean, link = self.mean(eta), AMOUNT_LINKS[self.link_function]
         with np.errstate(all="ignore"):
             slope = link.slope(eta, mean)
             excess = (mean - y) * (link.bend(eta, mean) - slope * self._log_variance_slope(mean)) / slope
             share = np.fmax(1 + excess, _LEAST_CURVATURE)
             return (share * slope * slope / self._variance(mean))[:, None]
 
+    def _share_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """The binomial loss and its two derivatives."""
+        link = SHARE_LINKS[self.link_function]
+        with np.errstate(all="ignore"):
+            (log_event, log_other, log_slope), bend = link.logs(eta), link.bend(eta)
+            up, down = np.exp(log_slope - log_event), np.exp(log_slope - log_other)
+            curvature = np.fmax(y * up * (up - bend) + (1 - y) * down * (down + bend), LEAST_VARIANCE)
+        return -(y * log_event + (1 - y) * log_other)[:, 0], (1 - y) * down - y * up, curvature
+
+    @property
+    def _theta(self) -> float:
+        assert self.parameter is not None
+        return self.parameter
+
     def _variance(self, mean: Floats) -> Floats:
-        if self.power is not None:
-            return mean**self.power
-        return mean * (1 - mean) if self.parameter is None else mean + mean * mean / self.parameter
+        return mean + mean * mean / self._theta if self.power is None else mean**self.power
 
     def _log_variance_slope(self, mean: Floats) -> Floats | float:
-        if self.power is not None:
-            return self.power and self.power / mean
-        return 1 / mean + 1 / (mean + (-1 if self.parameter is None else self.parameter))
+        if self.power is None:
+            return 1 / mean + 1 / (mean + self._theta)
+        return self.power and self.power / mean
 
     def _loss(self, y: Floats, mean: Floats) -> Floats:
         """∫ (μ − y) / V(μ) dμ, which is NaN where the mean is impossible."""

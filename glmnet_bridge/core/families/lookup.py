@@ -8,12 +8,12 @@ from glmnet_bridge.core.errors import InputError, suggestion
 from glmnet_bridge.core.families.base import Family
 from glmnet_bridge.core.families.builtin import Binomial, Gaussian, MultiGaussian, Multinomial, Poisson
 from glmnet_bridge.core.families.cox import Cox
-from glmnet_bridge.core.families.glm import DISTRIBUTIONS, GLM, LINKS, PARAMETERS
+from glmnet_bridge.core.families.glm import DISTRIBUTIONS, GLM, PARAMETERS
+from glmnet_bridge.core.families.links import AMOUNT_LINKS, LINKS, SHARE_LINKS
 
 BUILTIN: dict[str, type[Family]] = {
     kind.name: kind for kind in (Gaussian, Binomial, Poisson, Multinomial, MultiGaussian, Cox)
 }
-_BINOMIAL_LINKS = ("logit", "probit", "cloglog")
 _STATSMODELS_DISTRIBUTIONS = {"InverseGaussian": "inverse_gaussian", "NegativeBinomial": "negative_binomial"}
 _POWER_LINKS = {1: "identity", 0: "log", -1: "inverse", -2: "1/mu^2", 0.5: "sqrt"}
 
@@ -34,12 +34,12 @@ def resolve_family(family: Any) -> Family:
 def _from_text(text: str) -> Family:
     if text in BUILTIN:
         return BUILTIN[text]()
-    if text in _BINOMIAL_LINKS:
+    if text in SHARE_LINKS:
         return GLM("binomial", text)
     name, _, inside = text.removesuffix(")").partition("(")
     name = re.sub(r"[ .-]", "_", name.strip())
     if name not in DISTRIBUTIONS:
-        names = dict.fromkeys([*BUILTIN, *DISTRIBUTIONS, *_BINOMIAL_LINKS])
+        names = dict.fromkeys([*BUILTIN, *DISTRIBUTIONS, *SHARE_LINKS])
         raise InputError(f"family can't be {text!r}. {suggestion(name, names)}")
     arguments = {}
     for item in filter(None, re.sub(r"[\s'\"]", "", inside).split(",")):
@@ -68,7 +68,7 @@ def _from_statsmodels(family: Any) -> Family:
 
 
 def _glm(distribution: str, link: str, parameter: float | None) -> GLM:
-    links = [name for name in LINKS if (name in _BINOMIAL_LINKS) == (distribution == "binomial")]
+    links = SHARE_LINKS if distribution == "binomial" else AMOUNT_LINKS
     checks.one_of(f"The link of family {distribution}", link, links)
     if distribution == "tweedie" and parameter != 0:
         checks.number("Tweedie's power", parameter, 1)

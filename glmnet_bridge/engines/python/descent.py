@@ -12,6 +12,7 @@ import numpy as np
 from glmnet_bridge.core.arrays import Floats, Ints, Mask
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.objective import Objective
+from glmnet_bridge.engines.python.refresher import Refresher
 from glmnet_bridge.engines.python.threads import in_parallel, thread_count
 
 _LARGEST_FACTOR = 2500
@@ -88,14 +89,15 @@ def descend(
     """Solve every lane's path. `report` is told the share of the points that are done."""
     start = sets.start[lanes.set]
     curvature, places = objective.curvature(start, lanes.set)
-    batch = _allocate(sets, lanes, start, curvature, objective.lengths)
+    batch = _allocate(sets, lanes, start, curvature, objective.sizes)
     state, coefs = batch.state, batch.beta.reshape(start.shape)
     by_rows = curvature.storage != kernels.GRAM
     state["matrix"], state["guide"] = places, -1
     _set_tolerances(state, thresh, start[0].size, by_rows)
     rules, refresher = rules._replace(model=objective.model), None
     if not by_rows and objective.model == kernels.APPROXIMATE:
-        refresher = _Refresher(objective, sets, lanes, curvature.matrix)
+        teams = lanes.alpha if objective.shares_gram and lanes.support is None else np.arange(len(start))
+        refresher = Refresher(objective, lanes.set, sets.members, teams, start, curvature.matrix)
     elif not by_rows and not rules.infinity and lanes.support is None:
         # With given lambdas, the first set's solutions are good guesses for the others'.
         guides = np.count_nonzero(lanes.set == 0)
@@ -128,46 +130,8 @@ def _set_tolerances(state: np.ndarray, thresh: float, coordinates: int, by_rows:
     state["precision"] = scale * (np.where(state["alpha"] > 0, 2e-3, 2e-4) if by_rows else 2e-5)
 
 
-class _Refresher:
-    """Recomputes lanes' Gram matrices once their extra passes have cost as much as doing so would.
-
-    Lanes of one alpha are usually at nearly the same coefficients, so one computation serves them all.
-    """
-
-    def __init__(self, objective: Objective, sets: Sets, lanes: Lanes, grams: Floats) -> None:
-        self._objective, self._lanes, self._grams = objective, lanes, grams
-        self._members, self._shared = sets.members[lanes.set], objective.shares_gram and lanes.support is None
-        self._price = objective.gram_overhead + grams.shape[1] / (6 if objective.shares_gram else 2)
-        self._own_debt, self._team_debt = np.zeros(len(grams)), np.zeros(len(grams))
-        self._teams = np.unique(lanes.alpha, return_inverse=True)[1]
-
-    def consider(self, state: np.ndarray, coefs: Floats, waiting: Ints) -> None:
-        repeating = waiting[state["anchors"][waiting] > 0]
-        self._own_debt[repeating] += 1
-        self._team_debt[repeating] += self._shared
-        for team in np.flatnonzero(np.bincount(self._teams, self._team_debt) > self._price):
-            mates = waiting[self._teams[waiting] == team]
-            self._team_debt[self._teams == team] = 0
-            if len(mates):
-                # The leader's coefficients can be trusted only on the rows that it trains on.
-                leader = mates[self._members[mates].sum(axis=1).argmax()]
-                covered = (self._members[mates] <= self._members[leader]).all(axis=1)
-                near = np.abs(state["point"][mates] - state["point"][leader]) <= 3
-                self._refresh(state, coefs[leader], mates[covered & near])
-                self._own_debt[mates[covered & near]] /= 2
-        for lane in waiting[self._own_debt[waiting] > self._price]:
-            self._refresh(state, coefs[lane], np.array([lane]))
-            self._own_debt[lane] = 0
-
-    def _refresh(self, state: np.ndarray, coefs: Floats, lanes: Ints) -> None:
-        grams = self._objective.gram(coefs, self._lanes.set[lanes])
-        # A trial point that is about to be rejected may have any curvature at all.
-        sound = (state["loss"][lanes] <= state["null_loss"][lanes]) & np.isfinite(grams).all(axis=(1, 2))
-        self._grams[lanes[sound]], state["new_curvature"][lanes[sound]] = grams[sound], 1
-
-
 def _allocate(
-    sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvature, lengths: Floats
+    sets: Sets, lanes: Lanes, start: Floats, curvature: kernels.Curvature, sizes: Floats
 ) -> kernels.Batch:
     (count, outputs, columns), points = start.shape, lanes.lambdas.shape[1]
     size, rows = outputs * columns, curvature.weights.shape[-1]
@@ -200,7 +164,7 @@ def _allocate(
         indices=np.zeros((count, kernels.INDICES, max(size, 8)), dtype=np.intp),
         members=members,
         membership=np.tile(listed, (count, 1)).astype(np.uint8),
-        lengths=lengths,
+        sizes=sizes,
         images=np.zeros((count, kernels.IMAGES, rows * outputs or size)),
         factor=np.empty((count, side, side)),
     )
@@ -218,7 +182,9 @@ def _advance(rules: kernels.Rules, curvature: kernels.Curvature, batch: kernels.
     )
     shares = min(thread_count(expected), len(running))
     parts = [running[share::shares].copy() for share in range(shares)]
-    in_parallel(lambda part: kernels.advance(rules, curvature, batch, part), parts, expected)
+    # Run as plain Python, the kernel would warn of the infinite limits that it compares with.
+    with np.errstate(invalid="ignore"):
+        in_parallel(lambda part: kernels.advance(rules, curvature, batch, part), parts, expected)
 
 
 @cache

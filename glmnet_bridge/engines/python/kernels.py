@@ -68,6 +68,7 @@ STATE = np.dtype(
         ("face", "i8"),  # the last face's size
         ("factored", "i8"),  # the factor's size, or −1 without one
         ("plain_steps", "i8"),  # steps that the last solve without a factor took
+        ("leaving", "i8"),  # the grouped column that the last step took towards zero, or −1
         ("streak", "i8"),  # steps with momentum since the last that failed
         ("new_curvature", "i8"),  # whether H was recomputed since the anchor was set
     ]
@@ -121,8 +122,8 @@ class Batch(NamedTuple):
     upper_limits: Array
     #: (lanes, L, P): the columns that may be used at each point. It has no lanes if all may.
     support: Array
-    #: The Euclidean length of each column of Z.
-    lengths: Array
+    #: `Objective.sizes`.
+    sizes: Array
     beta: Array
     new_gradient: Array
     #: (lanes, coordinates, L), with the coordinates in the order of `members`.
@@ -721,6 +722,16 @@ def _edge(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> flo
 
 
 @_inner
+def _along(h: Curvature, lane: Lane, face: Array, move: Array, out: Array) -> Array:
+    """For each column of the face, the product of its coefficients with their move."""
+    for c in face:
+        out[c % h.columns] = 0.0
+    for t in range(len(face)):
+        out[face[t] % h.columns] += lane.beta[face[t]] * move[t]
+    return out
+
+
+@_inner
 def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> int:
     """Find Newton's step on the face, and its image. Return the steps taken, negated if that was too few."""
     face, factored, tolerance = lane.face[:size], state["factored"] >= 0, _negligible(state)
@@ -730,7 +741,9 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
     _clear(search)
     _clear(work.step_image)
     energy = plain_energy = length = np.inf
-    for count in range(_MOST_STEPS):
+    # A grouped penalty's curvature dates quickly, and then a new linearisation does more than further steps.
+    most = 8 if rules.grouped and factored and state["l1"] > 0 else _MOST_STEPS
+    for count in range(most):
         previous, previous_plain, plain_energy = energy, plain_energy, 0.0
         for t in range(size):
             plain = residual[t] / work.diagonal[t]
@@ -759,11 +772,7 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
         _image_of(h, face, search, work.image, work.eta, work.picks, work.scales)
         _read_many(h, face, work.image, product)
         if rules.grouped:
-            along = work.dots
-            for t in range(size):
-                along[face[t] % h.columns] = 0.0
-            for t in range(size):
-                along[face[t] % h.columns] += lane.beta[face[t]] * search[t]
+            along = _along(h, lane, face, search, work.dots)
             for t in range(size):
                 product[t] -= work.bend[t] * lane.beta[face[t]] * along[face[t] % h.columns]
         curvature = plain_curvature = 0.0
@@ -779,7 +788,7 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
         _add(step, length, search)
         _add(work.step_image, length, work.image)
         _add(residual, -length, product)
-    return -_MOST_STEPS
+    return -most
 
 
 @_inner
@@ -825,7 +834,10 @@ def _projected_search(
 
 @_leaf
 def _curved_share(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, size: int) -> float:
-    """Halve the step until the objective falls: a grouped penalty is not quadratic on the face."""
+    """Halve the step until the objective falls: a grouped penalty is not quadratic on the face.
+
+    It goes no further than where a column comes nearest to zero, and notes that column as `leaving`.
+    """
     face, step, trial = lane.face[:size], work.step[:size], work.preconditioned
     _read_many(h, face, work.step_image, work.product)
     slope, curvature, reach = 0.0, _dot(step, work.product), 1.0
@@ -835,15 +847,34 @@ def _curved_share(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scra
         slope -= step[t] * (work.downhill[t] + work.ridge[t] * lane.beta[face[t]])
         if step[t] != 0:
             reach = min(reach, (_edge(rules, state, lane, face[t], step[t]) - lane.beta[face[t]]) / step[t])
+    along, state["leaving"] = _along(h, lane, face, step, work.dots), -1
+    for c in face:
+        j = c % h.columns
+        if lane.l1[j] > 0 and work.norms[c] ** 2 < -reach * along[j]:
+            reach, state["leaving"] = work.norms[c] ** 2 / -along[j], j
     share, start = 0.0, 0.0
     for attempt in range(14):
         for t in range(size):
             trial[face[t]] = lane.beta[face[t]] + share * (1 - _ROUNDING) * step[t]
         value = share * (slope + share * curvature / 2) + _penalty(rules, state, lane, trial)
         if attempt and value <= start * (1 + 1e-15):
-            return 1.0 if attempt == 1 else share
+            return 1.0 if attempt == 1 and state["leaving"] < 0 else share
         share, start = (share / 2, start) if attempt else (reach, value)
     return 0.0
+
+
+@_inner
+def _leave(rules: Rules, state: Any, h: Curvature, lane: Lane) -> bool:
+    """Zero the column that is `leaving`, if what is left of it costs more in penalty than it gains in fit."""
+    j, squares, bound = state["leaving"], 0.0, 0.0
+    for c in range(j, len(lane.beta), h.columns):
+        squares, bound = squares + lane.beta[c] ** 2, bound + lane.diagonal[c] + state["l2"] * lane.l2[c]
+    if np.sqrt(squares) * bound > state["l1"] * lane.l1[j]:
+        return False
+    for c in range(j, len(lane.beta), h.columns):
+        _push(h, lane.pull, c, -lane.beta[c])
+        lane.beta[c] = 0.0
+    return True
 
 
 @_outer
@@ -871,7 +902,7 @@ def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -
         lane.beta[lane.face[t]] += abs(share) * work.step[t]
     _add(lane.pull, abs(share), work.step_image)
     state["gain"] += abs(share) * gain
-    if share < 0:
+    if share < 0 or (curved and state["leaving"] >= 0 and _leave(rules, state, h, lane)):
         return _BLOCKED
     # A grouped step leaves an error of the order of its square.
     return _UNFINISHED if steps < 0 or (curved and gain > 100 * _negligible(state)) else _SOLVED
@@ -949,7 +980,7 @@ def _add_momentum(rules: Rules, state: Any, lane: Lane) -> None:
 
 
 @_inner
-def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -> float:
+def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, sizes: Array) -> float:
     """The model's loss at beta, or NaN if beta is too far from the anchor for the model to hold."""
     members, slope, distance, largest = lane.members[: state["members"]], 0.0, 0.0, 0.0
     for place in range(len(members)):
@@ -966,11 +997,17 @@ def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scra
     if h.storage == GRAM or len(h.weights) > 1:
         _read_many(h, members, lane.pull, work.product)
         distance = _dot(work.step[: len(members)], work.product)
-    doubt = 0.0 if rules.model == EXACT else 1.0
+    doubt = 0.0 if rules.model == EXACT else distance
     if rules.model == NEWTON:
         # The curvature of a row changes by about as much as its eta does.
-        doubt = min(10.0, 10 * largest**0.25)
-    return state["anchor_loss"] + slope + distance / 2 if doubt * distance <= state["tolerance"] else np.nan
+        doubt *= min(10.0, 10 * largest**0.25)
+    elif rules.model == APPROXIMATE and h.storage == GRAM and state["anchors"] < 4:
+        # A rare level weighs little in the distance, so its own move is bounded too. Not for long, though:
+        # without a penalty it may never settle.
+        for place in range(len(members)):
+            eta = work.step[place] * sizes[_split(members[place], h.columns)[1]]
+            doubt = max(doubt, eta * eta * state["half_null_deviance"] / 15)
+    return state["anchor_loss"] + slope + distance / 2 if doubt <= state["tolerance"] else np.nan
 
 
 @_inner
@@ -1099,9 +1136,9 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
             if lane.lower[c] == lane.upper[c] and lane.beta[c] != 0:
                 _push(h, lane.pull, c, -lane.beta[c])
                 lane.beta[c] = 0.0
-        if not _minimise(rules, state, h, lane, work, batch.lengths):
+        if not _minimise(rules, state, h, lane, work, batch.sizes):
             return OUT_OF_PASSES
-        loss = _trusted_loss(rules, state, h, lane, work)
+        loss = _trusted_loss(rules, state, h, lane, work, batch.sizes)
         if np.isnan(loss):
             if rules.model == APPROXIMATE and h.storage != GRAM:
                 _add_momentum(rules, state, lane)

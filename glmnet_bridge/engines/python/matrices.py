@@ -56,6 +56,14 @@ class DenseZ:
     def lengths(self) -> Floats:
         return np.sqrt(np.vecdot(self.values.T, self.values.T))
 
+    @cached_property
+    def power_sums(self) -> Floats:
+        sums = np.zeros((2, self.values.shape[1]))
+        for block in row_blocks(*self.values.shape):
+            squares = np.square(self.values[block])
+            sums += squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)
+        return sums
+
     def curvature(self, weights: Floats) -> kernels.Curvature:
         template = gram_curvature(self.values.T[None], len(weights), self.values.shape[1])
         return template._replace(storage=kernels.DENSE, weights=weights)
@@ -88,7 +96,11 @@ class SparseZ:
 
     @cached_property
     def lengths(self) -> Floats:
-        return np.sqrt(self.values.power(2).sum(axis=0))
+        return np.sqrt(self.power_sums[0])
+
+    @cached_property
+    def power_sums(self) -> Floats:
+        return np.array([self.values.power(power).sum(axis=0) for power in (2, 4)])
 
     def curvature(self, weights: Floats) -> kernels.Curvature:
         return kernels.Curvature(

@@ -4,6 +4,7 @@ The model is η = offset + b₀ + (x − centre)·b, with Z = [1, x − centre].
 (lanes, K, P), with P = 1 + p. Each training set's weights sum to 1.
 """
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -19,14 +20,21 @@ class Objective(Protocol):
     centre: Floats
     #: `kernels.EXACT`, `NEWTON` or `APPROXIMATE`
     model: int
-    #: (P,): the Euclidean length of each column of Z, where the solver reads the rows; else zeros
-    lengths: Floats
     #: Whether one call of `gram` serves many training sets for the price of one
     shares_gram: bool = True
     #: The fixed cost of a call of `gram`, counted in one lane's gradients
     gram_overhead: float = 4
     #: Whether to fit an intercept that the loss ignores, which brings a diagonal curvature nearer the truth
     wants_intercept: bool = False
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """(P,): how large each column of Z is.
+
+        Where the solver reads the rows, that is its Euclidean length; with Gram matrices that only
+        approximate the loss, it is `typical_extremes`. Least squares needs neither.
+        """
+        return np.zeros(1 + self.centre.shape[1])
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
@@ -47,6 +55,12 @@ def gram_curvature(grams: Floats, lanes: int, columns: int) -> kernels.Curvature
     return kernels.Curvature(kernels.GRAM, columns, grams, np.empty((lanes, 1, 0)), *no_index, np.empty(0))
 
 
+def typical_extremes(power_sums: Floats) -> Floats:
+    """√(Σ z⁴ / Σ z²): the size of a column's large values, which is 1 for a rare level."""
+    squares, fourth_powers = power_sums
+    return np.sqrt(fourth_powers / np.where(squares > 0, squares, 1))
+
+
 def starting_curvature(objective: Objective, coefs: Floats, sets: Ints) -> tuple[kernels.Curvature, Ints]:
     """A Gram matrix for each lane. The lanes all start near the null model, so the first stands for all."""
     distinct, places = np.unique(sets, return_inverse=True)
@@ -63,7 +77,7 @@ class LeastSquares(Objective):
         mean, sums, weight = moments.mean, moments.scatter, moments.weight[:, None, None]
         if not intercept:
             sums, mean = sums + weight * mean[:, :, None] * mean[:, None], np.zeros_like(mean)
-        self.centre, self._level, self.lengths = mean[:, :p], mean[:, p:], np.zeros(1 + p)
+        self.centre, self._level = mean[:, :p], mean[:, p:]
         self._grams, self._cross = np.zeros((len(mean), 1 + p, 1 + p)), np.zeros((*self._level.shape, 1 + p))
         self._grams[:, 0, 0] = 1
         np.divide(sums[:, :p, :p], weight, out=self._grams[:, 1:, 1:])

@@ -14,7 +14,7 @@ from glmnet_bridge.core.results import Path
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.data import Data, moments_of
 from glmnet_bridge.engines.python.moments import Moments
-from glmnet_bridge.engines.python.objective import Objective, starting_curvature
+from glmnet_bridge.engines.python.objective import Objective, starting_curvature, typical_extremes
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
 
 
@@ -63,7 +63,7 @@ class _SummedObjective(Objective):
     def __init__(self, partitions: Partitions, sets: _TrainingSets) -> None:
         self._partitions, self._sets = partitions, sets
         self.centre = np.broadcast_to(sets.centre, (len(sets.members), len(sets.centre)))
-        self.lengths = np.zeros(1 + len(sets.centre))
+        self.sizes = typical_extremes(*partitions.total(_call, sets, _power_sums))
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
@@ -83,6 +83,10 @@ class _SummedObjective(Objective):
 
 def _moments(problem: Problem, group: Ints, groups: int, cross: bool) -> tuple[Moments]:
     return (moments_of(problem, group, groups, cross),)
+
+
+def _power_sums(objective: RowObjective) -> Floats:
+    return objective.rows.z.power_sums
 
 
 def _call(

@@ -63,7 +63,7 @@ class ShearedObjective(Objective):
 
     def __init__(self, inner: Objective, shear: Shear) -> None:
         self._inner, self._shear, self.centre = inner, shear, shear.columns(inner.centre)
-        self.model, self.lengths, self.shares_gram = inner.model, inner.lengths, inner.shares_gram
+        self.model, self.sizes, self.shares_gram = inner.model, inner.sizes, inner.shares_gram
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None

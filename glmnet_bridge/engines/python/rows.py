@@ -12,7 +12,7 @@ from glmnet_bridge.core.families.cox import PartialLikelihood
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.matrices import DenseZ, SparseZ, centred
-from glmnet_bridge.engines.python.objective import Objective, starting_curvature
+from glmnet_bridge.engines.python.objective import Objective, starting_curvature, typical_extremes
 from glmnet_bridge.engines.python.threads import in_parallel
 
 # The etas of one block and their few temporaries should stay in the second-level cache.
@@ -62,12 +62,15 @@ class RowObjective(Objective):
         self._weights = self._shares.take(rows.group, axis=1)
         self._weights *= rows.weights
         self.centre = np.broadcast_to(rows.centre, (len(members), len(rows.centre)))
-        self.lengths = np.zeros(1 + len(rows.centre)) if rows.uses_gram else rows.z.lengths
         self.shares_gram = rows.family.separable
         self.wants_intercept = not (rows.family.has_intercept or rows.uses_gram)
         is_newton = rows.family.exact_curvature and not rows.uses_gram
         inexact = kernels.NEWTON if is_newton else kernels.APPROXIMATE
         self.model = kernels.EXACT if rows.family.least_squares else inexact
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return typical_extremes(self.rows.z.power_sums) if self.rows.uses_gram else self.rows.z.lengths
 
     def evaluate(
         self, coefs: Floats, sets: Ints, weights: list[Floats] | None = None
@@ -136,7 +139,7 @@ class RowObjective(Objective):
             gram[other, :, k] = gram[k, :, other]
 
     def _cox_gram(self, likelihood: PartialLikelihood, eta: Floats, weights: Floats) -> Floats:
-        z, columns = self.rows.z, len(self.lengths)
+        z, columns = self.rows.z, 1 + len(self.rows.centre)
         gram = np.empty((columns, columns))
         for block in row_blocks(columns, min(len(weights), 1 << 13), 1 << 17):
             gram[block] = z.transposed_times(likelihood.hessian_product(eta, weights, z.columns(block)), _ALL)

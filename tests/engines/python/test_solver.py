@@ -142,6 +142,30 @@ def test_nearly_collinear_spectra(alpha):
     assert worst_residual(fit) < 1e-6
 
 
+def test_grouped_spectra():
+    meats = real("modeldata", "meats")
+    fit = gb.glmnet(meats.filter(like="x_"), meats[["fat", "water"]], "mgaussian", nlambda=30, **EXACT)
+    assert len(fit.lambdas) == 30
+    assert worst_residual(fit) < 1e-6
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n", [100, 3000])
+@pytest.mark.parametrize("family", ["binomial", "probit", "cloglog", "multinomial"])
+def test_separable_classes_have_a_whole_path_and_refits(family, n):
+    x = simulate(n=n, p=8)[0]
+    y = np.digitize(x[:, 0], [0, 0.7] if family == "multinomial" else [0])
+    fit = gb.glmnet(x, y, family, nlambda=20, relax=True, thresh=1e-12, engine="python")
+    assert worst_residual(fit) < 1e-5
+    np.testing.assert_array_equal(fit.predict(x, fit.lambdas[-1], "class", gamma=0), y)
+
+
+def test_levels_without_events_are_fitted_closely_by_default():
+    rng = np.random.default_rng(0)
+    x, y = np.eye(40)[np.minimum(rng.geometric(0.15, 20_000), 40) - 1], rng.poisson(0.03, 20_000)
+    assert worst_residual(gb.glmnet(x, y, "poisson", 0.5, engine="python")) < 1e-3
+
+
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial"])
 def test_duplicate_columns_change_no_lasso_prediction(family):
     x, y = simulate(family)
