@@ -1,7 +1,7 @@
 """A model's score on test rows, beside a baseline and with bootstrap intervals."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -38,6 +38,7 @@ class Assessment:
         responses. A binomial outcome is 1 for the event. For Cox, `observed` holds start, stop, event
         and stratum, and `predicted` the relative risk.
     weights, exposure : (n,); `exposure` may be None
+    has_rows : False, and those four are empty, for new rows that an earlier process assessed
     """
 
     metrics: dict[str, float]
@@ -53,18 +54,19 @@ class Assessment:
     notes: tuple[str, ...]
     family: Family
     labels: tuple[Any, ...]
-    observed: Floats
-    predicted: Floats
-    weights: Floats
-    exposure: Floats | None
+    rows: int
+    observed: Floats = field(default_factory=lambda: np.empty(0))
+    predicted: Floats = field(default_factory=lambda: np.empty(0))
+    weights: Floats = field(default_factory=lambda: np.empty(0))
+    exposure: Floats | None = None
 
     @property
     def independent(self) -> bool:
         return self.reuse is None
 
     @property
-    def rows(self) -> int:
-        return len(self.weights)
+    def has_rows(self) -> bool:
+        return len(self.weights) > 0
 
     @property
     def headline(self) -> str:

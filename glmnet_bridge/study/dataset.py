@@ -11,7 +11,7 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.r_random import RStream
-from glmnet_bridge.data.columns import labelled_rows, require
+from glmnet_bridge.data.columns import is_numeric, labelled_rows, require
 from glmnet_bridge.study.partition import (
     Structure,
     around_own_test,
@@ -20,7 +20,7 @@ from glmnet_bridge.study.partition import (
     hold_out,
 )
 from glmnet_bridge.study.predictors import Predictors, check_predictors
-from glmnet_bridge.study.preparation import Prepare
+from glmnet_bridge.study.preparation import Prepare, numbers_of
 from glmnet_bridge.study.roles import Roles
 from glmnet_bridge.study.split import Split
 from glmnet_bridge.study.target import Target
@@ -80,8 +80,10 @@ class Dataset:
     @cached_property
     def hashes(self) -> dict[str, str]:
         """Of the development values that the study uses, of the test rows' positions, and of the folds."""
-        used = sorted({*self.roles.predictors, *self.target.roles})
-        values = pd.util.hash_pandas_object(self.development[used], index=False).to_numpy("<u8")
+        used = self.development[sorted({*self.roles.predictors, *self.target.roles})]
+        # 13 and 13.0 are one value.
+        used = used.apply(lambda column: numbers_of(column) if is_numeric(column) else column)
+        values = pd.util.hash_pandas_object(used, index=False).to_numpy("<u8")
         parts = {"development": values, "test rows": self.partition.test.astype("<i8")}
         digests = {name: hashlib.sha256(part.tobytes()).hexdigest()[:16] for name, part in parts.items()}
         return digests | {"folds": self.folds.hash}

@@ -8,6 +8,8 @@ import pandas as pd
 from glmnet_bridge.core.display import html_summary
 
 BLOCK, WARN = "block", "warn"
+REMEDY = "Remove it from known, or waive the finding with a reason if it is truly known at prediction."
+REMEDY_IF_REAL = "That may be real. Confirm that it is known at prediction and not derived from the outcome."
 CAUTION = (
     "An audit can't show that there is no leakage: many leaks look like ordinary predictors. "
     "Only a correct list of the columns known at prediction keeps those out."

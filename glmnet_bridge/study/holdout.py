@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,14 +17,14 @@ from glmnet_bridge.core.errors import HoldoutError, InputError, LeakageError
 from glmnet_bridge.data.columns import as_frame, named_columns
 from glmnet_bridge.study.assessment import Assessment, baseline_predictor, measure
 from glmnet_bridge.study.dataset import Dataset
-from glmnet_bridge.study.fingerprint import Sample
-from glmnet_bridge.study.hashing import digest
-from glmnet_bridge.study.layout_checks import timing
-from glmnet_bridge.study.ledger import Ledger, Use, open_ledger
+from glmnet_bridge.study.leaks.layout import timing
+from glmnet_bridge.study.ledger.fingerprint import Fingerprint, Sample
+from glmnet_bridge.study.ledger.hashing import digest
+from glmnet_bridge.study.ledger.recognition import is_spent
+from glmnet_bridge.study.ledger.store import Use, open_ledger, read_entries
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.study.partition import group_codes
 from glmnet_bridge.study.predictors import check_predictors
-from glmnet_bridge.study.recognition import is_spent
 from glmnet_bridge.study.times import read_times
 
 # Predictions this close, against their spread, are one model on another day or from another file format.
@@ -43,6 +43,11 @@ class Candidate:
     procedure: dict[str, Any]
     metrics: tuple[str, ...]
     baseline: Any
+
+    @property
+    def fitted(self) -> str:
+        """Equal for equal coefficients from the same procedure."""
+        return _hash(self.procedure, np.sort(np.asarray(self.model.coef(), np.float32), axis=None).tolist())
 
 
 @dataclass(frozen=True)
@@ -82,23 +87,17 @@ class Holdout:
         is_development = is_spent(sample, _sample(data, data.development, {}).fingerprint)
         return cls(data, sample, ledger, (*notes, *_departures(data, frame)), is_development)
 
+    @property
+    def is_new(self) -> bool:
+        return self.sample.frame is not self.data.frame
+
     @cached_property
     def rows(self) -> pd.DataFrame:
         return self.sample.frame[self.sample.tested]
 
     def uses(self) -> list[Use]:
         """The ledger's assessments of data that hold any of these rows."""
-        if not self.ledger.exists():
-            return []
-        with open_ledger(self.ledger, write=False) as ledger:
-            return self._uses_in(ledger)
-
-    def recorded(self, candidate: Candidate) -> Assessment | None:
-        """The candidate's assessment, if there has been one. Nothing is spent."""
-        if not (uses := self.uses()):
-            return None
-        trial = _Trial(self, candidate)
-        return None if (use := trial.among(uses)) is None else trial.assessment(use, recorded=True)
+        return self._uses_among(read_entries(self.ledger))
 
     def assess(self, candidate: Candidate, reuse: str | None) -> Assessment:
         trial = _Trial(self, candidate)
@@ -107,13 +106,13 @@ class Holdout:
         use, fingerprint = replace(trial.score(), reuse=reuse), self.sample.fingerprint
         # The slow work is done, so the lock is short; but another process may have come first meanwhile.
         with open_ledger(self.ledger, write=True) as ledger:
-            if earlier := self._earlier(trial, self._uses_in(ledger), reuse):
+            if earlier := self._earlier(trial, self._uses_among(ledger.entries()), reuse):
                 return trial.assessment(earlier, recorded=True)
             ledger.add(use, fingerprint)
         return trial.assessment(use, recorded=False)
 
-    def _uses_in(self, ledger: Ledger) -> list[Use]:
-        return [use for use, fingerprint in ledger.entries() if is_spent(self.sample, fingerprint)]
+    def _uses_among(self, entries: Iterable[tuple[Use, Fingerprint]]) -> list[Use]:
+        return [use for use, fingerprint in entries if is_spent(self.sample, fingerprint)]
 
     def _earlier(self, trial: "_Trial", uses: list[Use], reuse: str | None) -> Use | None:
         """This model's own earlier use. Any other use is a refusal, unless there is a reason."""
@@ -132,6 +131,21 @@ class Holdout:
         return None
 
 
+def last_assessment(
+    data: Dataset, ledger: Path, own: Holdout | None, candidate: Candidate
+) -> Assessment | None:
+    """The candidate's latest assessment, of the study's `own` test rows or of new ones. Nothing is spent."""
+    fitted, spent = candidate.fitted, own.uses() if own else []
+    trial = _Trial(own, candidate) if own and spent else None
+    tested = trial and trial.among(spent)
+    for use, _ in reversed(read_entries(ledger)):
+        if trial and tested and (use.at, use.procedure) == (tested.at, tested.procedure):
+            return trial.assessment(tested, recorded=True)
+        if use.fitted == fitted:
+            return _without_rows(use, data, candidate, recorded=True)
+    return None
+
+
 class _Trial:
     """One candidate's predictions for one set of test rows."""
 
@@ -146,8 +160,7 @@ class _Trial:
                 "be computed there, as with the log of 0. Nothing was spent; correct the model or the rows."
             )
         outcome = holdout.sample.outcome[holdout.sample.tested]
-        stated = json.dumps([candidate.procedure, digest(outcome)], sort_keys=True, default=str)
-        self.procedure = hashlib.sha256(stated.encode()).hexdigest()
+        self.procedure = _hash(candidate.procedure, digest(outcome))
         self.sketch = _sketch(self.eta[0], outcome / 2.0**64 - 0.5)
 
     def among(self, uses: Sequence[Use]) -> Use | None:
@@ -163,32 +176,46 @@ class _Trial:
         predictors = len(data.roles.predictors)
         model = f"{self.holdout.sample.outcome_name} on {predictors:,} predictor(s): {candidate.model!r}"
         now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-        return Use(now, model, None, self.procedure, self.sketch, numbers)
+        notes = [*self.holdout.notes, *candidate.model.encoder.notes_on_new_levels(rows)]
+        fitted = candidate.fitted if self.holdout.is_new else ""
+        return Use(now, model, None, self.procedure, self.sketch, numbers, fitted, len(rows), notes)
 
     def assessment(self, use: Use, *, recorded: bool) -> Assessment:
-        family, y, weights, offset, labels = self.outcomes
-        predicted, constant, numbers = family.mean(self.eta)[0].T, self.candidate.baseline, use.numbers
-        per_unit = "" if offset is None else " for each unit of exposure"
-        null = "the null model of the development rows"
-        return Assessment(
-            metrics=dict(numbers["metrics"]),
-            baseline=dict(numbers["baseline"]),
-            intervals=_pairs(numbers["intervals"]),
-            difference_intervals=_pairs(numbers["difference_intervals"]),
-            reuse=use.reuse,
-            assessed_at=use.at,
-            recorded=recorded,
-            model=use.model,
-            baseline_name=null if constant is None else f"the constant {constant}{per_unit}",
-            resampled="rows" if self.holdout.data.split.group is None else "groups",
-            notes=(*self.holdout.notes, *self.candidate.model.encoder.notes_on_new_levels(self.holdout.rows)),
-            family=family,
-            labels=labels,
+        family, y, weights, offset, _ = self.outcomes
+        predicted = family.mean(self.eta)[0].T
+        return replace(
+            _without_rows(use, self.holdout.data, self.candidate, recorded=recorded),
             observed=y[:, 0] if y.shape[1] == 1 else y,
             predicted=predicted if family.multivariate else predicted[:, 0],
             weights=weights,
             exposure=None if offset is None else np.exp(offset[:, 0]),
         )
+
+
+def _without_rows(use: Use, data: Dataset, candidate: Candidate, *, recorded: bool) -> Assessment:
+    constant, numbers, fit = candidate.baseline, use.numbers, candidate.model.fit
+    per_unit = "" if data.target.exposure is None else " for each unit of exposure"
+    null = "the null model of the development rows"
+    return Assessment(
+        metrics=dict(numbers["metrics"]),
+        baseline=dict(numbers["baseline"]),
+        intervals=_pairs(numbers["intervals"]),
+        difference_intervals=_pairs(numbers["difference_intervals"]),
+        reuse=use.reuse,
+        assessed_at=use.at,
+        recorded=recorded,
+        model=use.model,
+        baseline_name=null if constant is None else f"the constant {constant}{per_unit}",
+        resampled="rows" if data.split.group is None else "groups",
+        notes=tuple(use.notes),
+        family=fit.family,
+        labels=fit.labels,
+        rows=use.rows,
+    )
+
+
+def _hash(*stated: Any) -> str:
+    return hashlib.sha256(json.dumps(stated, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _sample(data: Dataset, frame: pd.DataFrame, parts: dict[str, Ints]) -> Sample:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix
 from glmnet_bridge.core.errors import InputError, listing
+from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.problem import Problem, Refill
 from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
 from glmnet_bridge.data.design import Design
@@ -73,12 +74,16 @@ class Predictors:
         self._cleaned = apply_steps(self.steps, frame)
         self.gaps = {feature.name: int(feature.gaps().sum()) for feature in self.features}
 
-    def specify(self, y: Any, family: Any, options: Mapping[str, Any]) -> Specification:
+    def specify(self, y: Any, family: Any, options: Mapping[str, Any], folds: Folds | None) -> Specification:
+        """If these `folds` are the only ones to be fitted, what they all learn alike is not learned again."""
         encoder = self.encoder(self.steps, self._cleaned, y, options)
         spec = specify(self._cleaned, y, family, options, _AfterSteps(encoder.steps, encoder.design))
         spec = replace(spec, encoder=encoder)
         design = encoder.design
         varying = [feature for feature in self.features if self._depends_on_rows(feature)]
+        if folds is not None:
+            trains = [folds.train_rows(fold) for fold in range(len(folds))] if varying else []
+            varying = [feature for feature in varying if self._differs(feature, trains)]
         has_knots = isinstance(design, FormulaDesign) and any(part.learned for part in design.variables)
         if not (varying or has_knots or isinstance(design, Transformed)):
             return spec
@@ -93,6 +98,17 @@ class Predictors:
         if feature.levels is None:
             return filled
         return self.prepare.pool_below > 0 or (filled and not self.prepare.indicators)
+
+    def _differs(self, feature: Feature, trains: Sequence[Ints]) -> bool:
+        """Whether any of the training sets codes a category otherwise than all rows do. Numbers may."""
+        if feature.levels is None:
+            return True
+        steps = (
+            Levels.learn(feature.name, feature.levels, feature.values[rows], self.prepare)
+            for rows in (slice(None), *trains)
+        )
+        used = pd.unique(feature.values)
+        return len({(step.levels, *step.positions(feature.levels)[used]) for step in steps}) > 1
 
     def encoder(
         self, steps: tuple[Step, ...], frame: pd.DataFrame, y: Any, options: Mapping[str, Any]

@@ -13,15 +13,16 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.display import html_summary
 from glmnet_bridge.core.errors import InputError, LeakageError, listing, suggestion
+from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.data.columns import as_frame
 from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification
 from glmnet_bridge.study.assessment import Assessment, baseline_predictor
-from glmnet_bridge.study.audit import Auditor
 from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.findings import Audit
-from glmnet_bridge.study.holdout import Candidate, Holdout
-from glmnet_bridge.study.ledger import Use, ledger_path
+from glmnet_bridge.study.holdout import Candidate, Holdout, last_assessment
+from glmnet_bridge.study.leaks.auditor import Auditor
+from glmnet_bridge.study.ledger.store import Use, ledger_path
 from glmnet_bridge.study.metrics import metric_names
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.study.predictors import Relearning
@@ -138,7 +139,7 @@ class Study:
         `options` are those of `cv_glmnet`, such as `engine`, `relax` or `penalty_factor`, less those that
         the study states. It raises `LeakageError` while the audit blocks.
         """
-        spec, settings = self._tuning(options)
+        spec, settings = self._tuning(options, None if self.repeats > 1 else self._data.folds)
         if self.repeats > 1:
             sweep: Sweep = run_repeats(
                 spec, alphas, self.rule, settings, self._data.draw_folds, self.repeats, n_jobs
@@ -268,9 +269,9 @@ class Study:
 
     @property
     def assessment(self) -> Assessment | None:
-        """The selected model's assessment, made here or in an earlier process, or None. It spends nothing."""
-        if self._assessment is None and self._sweep is not None and self._holdout is not None:
-            return self._holdout.recorded(self._candidate())
+        """The selected model's last assessment, here or in an earlier process, or None. It spends nothing."""
+        if self._assessment is None and self._sweep is not None:
+            return last_assessment(self._data, self.ledger, self._holdout, self._candidate())
         return self._assessment
 
     @property
@@ -306,7 +307,9 @@ class Study:
         if blocking := self._auditor.blocking(self._waivers):
             raise LeakageError("\n".join(["The audit blocks tuning.", *map(str, blocking)]))
 
-    def _tuning(self, options: Mapping[str, Any]) -> tuple[Specification, CVOptions]:
+    def _tuning(
+        self, options: Mapping[str, Any], folds: Folds | None = None
+    ) -> tuple[Specification, CVOptions]:
         for name in options.keys() & _STATED.keys():
             raise InputError(
                 f"A study fixes {name} before tuning, for every candidate. Set it in {_STATED[name]}."
@@ -320,7 +323,7 @@ class Study:
         if data.roles.formula is not None and not data.roles.formula.intercept:
             stated["intercept"] = False
         settings = {**options, **stated}
-        spec = data.predictors.specify(target.response(data.development), target.family, settings)
+        spec = data.predictors.specify(target.response(data.development), target.family, settings, folds)
         return spec, cast(CVOptions, settings)
 
     def _candidate(self) -> Candidate:

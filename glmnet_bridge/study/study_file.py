@@ -174,7 +174,7 @@ def read_study_file(path: str | os.PathLike[str]) -> StudyFile:
         ) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a study file in TOML and UTF-8, or is cut short: {error}.") from None
-    if (version := content.get("version", VERSION)) != VERSION:
+    if isinstance(version := content.get("version"), int) and version != VERSION:
         raise InputError(
             f"{path} has version {version!r}, and this glmnet_bridge reads version {VERSION}. "
             "Upgrade glmnet_bridge if the file is newer."

@@ -10,7 +10,7 @@ from glmnet_bridge.core import checks
 from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.columns import is_numeric, to_numbers
 
-_GAP = re.compile(r"(\d{1,5}) *(hour|day|week|month|year)s?")
+_GAP = re.compile(r"(\d{1,5}) *(hour|day|week|month|quarter|year)s?")
 
 
 def read_times(column: pd.Series) -> pd.Series:
@@ -43,7 +43,8 @@ def after_gap(times: pd.Series, gap: Any) -> pd.Series:
     if is_numeric(times):
         return times + checks.number("With numbers as times, gap", gap, 0)
     if isinstance(gap, str) and (match := _GAP.fullmatch(gap.strip().lower())):
-        length: dict[str, Any] = {f"{match[2]}s": int(match[1])}
+        unit, each = ("month", 3) if match[2] == "quarter" else (match[2], 1)
+        length: dict[str, Any] = {f"{unit}s": each * int(match[1])}
         gap = pd.DateOffset(**length)
     try:
         later = times + gap

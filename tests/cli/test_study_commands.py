@@ -124,6 +124,7 @@ def test_init_guesses_nothing_and_replaces_nothing():
         ('"coverage"', '"coverag"', "Did you mean 'coverage'?"),
         ('"gaussian"', '"gausian"', "Did you mean 'gaussian'?"),
         ("version = 1", "version = 2", "Upgrade"),
+        ("version = 1", 'version = "1"', "'version' can't be '1'"),
         ("version = 1", "", "'version' is missing"),
         ('"rows.csv"', '"gone.csv"', "gone.csv"),
         ("# options = { relax", "options = { relx", "Did you mean 'relax'?"),
@@ -163,6 +164,8 @@ def test_assess_needs_the_tuning_of_this_very_study():
     assert "changed since" in run("assess", 2).stderr
     run("tune --engine python")
     assert len(list(Path().glob("study.sweep-*.json"))) == 1
+    gb.simulate_watercraft(400).astype({"boat_age": float}).to_csv("rows.csv", index=False)
+    run("assess")
     gb.simulate_watercraft(400, seed=2).to_csv("rows.csv", index=False)
     assert "changed since" in run("assess", 2).stderr
 
@@ -181,6 +184,8 @@ def test_the_test_rows_are_spent_in_any_folder_and_format():
     assert (refusal.stdout, first["assessed_at"] in refusal.stderr) == ("", True)
     gb.simulate_watercraft(90, seed=3).drop(columns="policy_id").to_csv("fresh.csv")
     assert run_json(f"assess {other} --new-data fresh.csv")["rows"] == 90
+    run(f"report {other}")
+    assert "On 90 test rows" in Path("elsewhere/other.report.html").read_text(encoding="utf-8")
     assert "NOT INDEPENDENT (reused because: a check)" in run(f"assess {other} --reuse 'a check'").stdout
 
 

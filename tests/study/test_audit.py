@@ -75,6 +75,11 @@ def test_real_data(case):
         ("flag", "binomial", lambda rows: rows["kind"] + rows["flag"].astype(str), "category_fixes_outcome"),
         ("flag", "binomial", lambda rows: 2 * (rows["id"] % 5) + rows["flag"], "category_fixes_outcome"),
         ("count", "poisson", lambda rows: "n" + rows["count"].astype(str), "category_fixes_outcome"),
+        ("y", "gaussian", lambda rows: rows["y"] > 1, "outcome_bands"),
+        ("y", "gaussian", lambda rows: pd.qcut(rows["y"], 4).astype(str), "outcome_bands"),
+        ("y", "gaussian", lambda rows: rows["y"].clip(upper=0), "outcome_bands"),
+        ("y", "gaussian", lambda rows: rows["c"].where(rows["y"] > 0.5), "outcome_bands"),
+        ("count", "poisson", lambda rows: rows["count"] > 2, "outcome_bands"),
     ],
 )
 def test_exact_leaks_block(n, outcome, family, leak, check):
@@ -92,6 +97,7 @@ def test_leaks_of_every_kind_of_outcome_block():
         (target(["misses", "count"], "binomial"), frame["count"] / (frame["count"] + frame["misses"])),
         (target("kind", "multinomial"), frame["kind"].map({"p": 5, "q": 1, "r": 3}) + frame["years"] / 2),
         (target("kind", "multinomial"), frame["kind"].str.upper()),
+        (target("kind", "multinomial"), frame["c"] * (frame["kind"] == "q")),
     ]:
         audit = study(frame.assign(leak=leak), stated, known=["a", "leak"]).audit()
         assert [columns for _, *columns in found(audit, "block")] == [["leak"]], stated
@@ -132,7 +138,7 @@ def test_strength_alone_warns():
     close = frame["y"] + 0.04 * frame["c"]
     for stated, strong in [
         (target(), close),
-        (target(), pd.qcut(frame["y"], 40).astype(str)),
+        (target(), pd.qcut(close, 40).astype(str)),
         (target("flag", "binomial"), frame["flag"] ^ (frame["id"] % 100 == 0)),
         (target("time", "gamma", weights="years"), close),
         (target("time", "cox", event="flag"), close),
@@ -140,6 +146,33 @@ def test_strength_alone_warns():
         audit = study(frame.assign(strong=strong), stated, known=["a", "strong"]).audit()
         assert not audit.blocked
         assert {columns[0] for _, *columns in found(audit, "warn")} == {"strong"}, stated
+
+
+@given(st.integers(0, 10**6), st.sampled_from([2, 5, 12]), st.floats(4, 20))
+def test_groups_that_merely_lie_apart_are_no_bands(seed, levels, step):
+    frame = policies(400, seed).assign(size=lambda rows: rows["id"] % levels)
+    frame["y"] = step * frame["size"] + frame["c"]
+    assert not study(frame, known=["a", "size"]).audit().blocked
+
+
+def test_factors_of_the_outcome_are_named():
+    frame = policies().assign(price=lambda rows: np.exp(rows["y"]))
+    frame["y"] = frame["price"] * frame["years"] ** 2
+    audit = study(frame, known=[*KNOWN, "price", "years"]).audit()
+    assert found(audit, "block") == {("linear_identity", "price", "years")}
+
+
+def test_zeros_reveal_an_outcome_that_can_be_negative():
+    frame = policies().assign(y=lambda rows: rows["y"] * rows["flag"])
+    assert found(audit_with(frame, leak=frame["flag"]), "block") == {("monotone_copy", "leak")}
+
+
+def test_a_trait_does_not_fix_the_outcome_of_groups_that_are_kept_whole():
+    frame = panel().assign(a=lambda rows: np.sin(rows["person"]), flag=lambda rows: rows["person"] % 3 == 0)
+    assert study(frame, "flag", "binomial").audit().blocked
+    frame["kind"] = np.where(frame["flag"], "yes", "no")
+    audit = study(frame, "flag", "binomial", split=gb.Split(group="person")).audit()
+    assert found(audit, "block") == {("category_fixes_outcome", "kind")}
 
 
 def test_exposure_is_no_leak_and_lends_no_strength():
@@ -176,6 +209,8 @@ def test_identifiers_and_row_order():
     shuffled = frame["id"].sample(frac=1, random_state=0).to_numpy()
     audit = audit_with(frame, row=frame["id"], serial=shuffled + 9000, name=[f"P{k}" for k in shuffled])
     assert found(audit, "warn") == {("row_order", "row"), ("identifier", "serial"), ("identifier", "name")}
+    account = np.random.default_rng(0).integers(10**8, 10**9, len(frame))
+    assert found(audit_with(frame, account=account), "warn") == {("identifier", "account")}
     assert found(study(known=["a", "id"], id="id").audit(), "block") == {("identifier", "id")}
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import glmnet_bridge as gb
-from glmnet_bridge.study import ledger
+from glmnet_bridge.study.ledger.store import ledger_path
 from tests.study.cases import KNOWN, held_out, panel, policies, target, tuned
 
 SAMPLE = Path(__file__).with_name("ledger_v1.sql")
@@ -118,6 +118,17 @@ def test_new_data_must_be_fresh_and_are_spent_in_turn(known):
         done.assess(fresh)
 
 
+def test_a_later_run_shows_the_models_last_assessment_even_of_new_rows():
+    first = tuned().assess(policies(70, seed=1).assign(kind="new"))
+    found = tuned().assessment
+    assert (found.metrics, found.notes, found.rows) == (first.metrics, first.notes, 70)
+    assert (first.has_rows, found.has_rows, found.recorded) == (True, False, True)
+    assert tuned(alphas=[0]).assessment is None
+    assert tuned(policies(seed=2)).assessment is None
+    tuned().assess()
+    assert (tuned().assessment.rows, tuned().assessment.has_rows) == (60, True)
+
+
 def test_new_data_are_checked_like_the_studys_own():
     frame = panel().assign(seen=pd.Timestamp("2019-01-01"))
     split, stated = gb.Split(group="person", time="quarter"), target(prediction_date="quarter")
@@ -156,7 +167,7 @@ def test_where_the_ledger_lives(tmp_path, monkeypatch):
     tuned(ledger=tmp_path / "a folder?" / "own.db").assess()
     assert tuned(alphas=[0]).assess().independent
     monkeypatch.delenv("GLMNET_BRIDGE_LEDGER")
-    assert ledger.ledger_path(None).parts[-2:] == ("glmnet_bridge", "ledger.sqlite")
+    assert ledger_path(None).parts[-2:] == ("glmnet_bridge", "ledger.sqlite")
 
 
 def test_a_ledger_of_the_first_version_is_still_understood(tmp_path):

@@ -133,6 +133,16 @@ def test_with_nothing_to_learn_the_sweep_is_the_plain_one(formula):
     np.testing.assert_allclose(done.sweep.fits[1].cvm, plain.cvm, rtol=1e-12)
 
 
+def test_levels_that_every_fold_pools_alike_keep_the_shared_sweep(monkeypatch):
+    frame = policies().assign(
+        kind=lambda rows: rows["kind"].mask(rows["id"] % 50 < 2, rows["id"].astype(str))
+    )
+    made = study(frame, prepare=gb.Prepare(pool_below=8))
+    expected = by_hand(made, with_pandas(made.prepare), "python")
+    monkeypatch.delattr("glmnet_bridge.engines.python.engine.cross_validate_by_fold")
+    np.testing.assert_allclose(made.tune([1], engine="python", **FIT).fits[1].cvm, expected, rtol=1e-6)
+
+
 def test_an_exclude_function_sees_each_folds_filled_training_rows():
     seen = []
     study(messy()).tune([1], engine="python", exclude=lambda x, y, weights: seen.append(x) or [])

@@ -1,6 +1,7 @@
 """Spent data are always known again, and unrelated data are never refused."""
 
 import io
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmnet_bridge.study.fingerprint import Sample
-from glmnet_bridge.study.hashing import hash_column
-from glmnet_bridge.study.recognition import is_spent
+from glmnet_bridge.study.ledger.fingerprint import Sample
+from glmnet_bridge.study.ledger.hashing import hash_column
+from glmnet_bridge.study.ledger.recognition import is_spent
 
 OUTCOMES = ["amount", "count", "binary", "rare", "balanced", "sorted", "labels", "mostly zero"]
 SEEDS, KINDS, SIZES = st.integers(0, 10**6), st.sampled_from(OUTCOMES), st.sampled_from([300, 2000])
@@ -104,6 +105,32 @@ def test_unrelated_data_and_other_outcomes_are_not_refused(seed, kind, n, coarse
         (frame["a"] + frame["b"], "z"),
     ]:
         assert not is_spent(sample(frame.drop(columns="copy").assign(**{name: outcome}), 1, name, id), old)
+
+
+def rare_table(seed, levels):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.integers(levels, size=(60, 3)), columns=list("abc")).assign(
+        y=rng.permutation(60) < 6
+    )
+
+
+@pytest.mark.parametrize("levels", [2, 10**6])
+def test_small_tables_with_few_events_are_not_taken_for_each_other(levels):
+    samples = [sample(rare_table(seed, levels), known="abc") for seed in range(20)]
+    assert not any(is_spent(new, old.fingerprint) for new, old in combinations(samples, 2))
+
+
+def test_a_table_is_known_when_all_its_events_have_one_level():
+    frame = pd.DataFrame({"a": np.arange(60) % 2, "y": np.isin(np.arange(60), [7, 31])})
+    assert is_spent(sample(frame[::-1], 2), sample(frame).fingerprint)
+
+
+def test_classes_are_known_in_any_coding_and_when_only_two_are_left():
+    frame = table(0, "labels", 300, coarse=True).drop(columns="copy")
+    assert is_spent(sample(frame[frame["y"] != "mid"], id="id"), sample(frame, id="id").fingerprint)
+    frame["y"] = pd.Categorical(1 + (frame["y"] == "top"))
+    for changed in (through_csv(frame), frame.assign(y=frame["y"] == 2)):
+        assert is_spent(sample(changed), sample(frame).fingerprint)
 
 
 @pytest.mark.parametrize("kind", ["amount", "mostly zero", "count"])

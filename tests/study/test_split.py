@@ -32,7 +32,7 @@ def test_plain_folds_are_those_of_the_same_seed_in_cv_glmnet():
     assert not rows.index.equals(study().development.index)
 
 
-@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.sampled_from([None, "6 months"]))
+@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.sampled_from([None, "2 quarters"]))
 def test_groups_stay_whole_and_time_runs_forward(seed, grouped, timed, gap):
     frame = panel(40, 14, seed).sample(frac=0.7, random_state=seed)
     gap = gap if timed else None

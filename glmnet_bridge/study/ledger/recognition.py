@@ -4,19 +4,21 @@ Equal names, ids or predictors prove nothing: other data and other outcomes shar
 that the same rows have the same outcomes, in more of them than chance allows.
 """
 
+import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints
-from glmnet_bridge.study.fingerprint import POSITION, Fingerprint, Key, Sample, Table, shares_of
-from glmnet_bridge.study.hashing import Hashes, join
+from glmnet_bridge.study.ledger.fingerprint import POSITION, Fingerprint, Key, Sample, Table, shares_of
+from glmnet_bridge.study.ledger.hashing import Hashes, join
 
 # Chance would give the agreement once in 2**24 comparisons at most.
 _BITS = 24
 # Under the same name, an outcome stays the same outcome if this share of its unusual values was corrected.
 _CORRECTED = 0.1
-_SURPRISES = 20
+_SURPRISES, _FEWEST_TO_VOTE = 20, 100
 
 
 def is_spent(sample: Sample, old: Fingerprint) -> bool:
@@ -24,12 +26,12 @@ def is_spent(sample: Sample, old: Fingerprint) -> bool:
     for part in sample.parts.keys() - {"development"}:
         if any(_same_table(sample, part, table) for table in old.tables):
             return True
-    for key in old.keys:
+    for reading, key in product(sample.readings(), old.keys):
         # An id may have been renamed, or may no longer be declared.
         candidates = {key.columns, sample.id_columns} if key.kind == "id" else {key.columns}
         for columns in candidates:
             is_there = len(columns) == len(key.columns) and {*columns, *key.witnesses} <= set(sample.names)
-            if is_there and _shares_rows(sample, columns, key, old):
+            if is_there and _shares_rows(reading, columns, key, old):
                 return True
     return False
 
@@ -39,6 +41,8 @@ def _same_table(sample: Sample, part: str, old: Table) -> bool:
     new, rows = sample.tables[part], sample.parts[part]
     if new.outcome != old.outcome:
         return False
+    if part == "all" and new.columns | {POSITION: ""} == old.columns | {POSITION: ""}:
+        return True
     outcome, digests, votes = sample.outcome_ranks(rows), set(old.columns.values()), []
     for name, digest in new.columns.items():
         ranks, is_shared = sample.ranks(name, rows), name != POSITION and name in old.columns
@@ -50,6 +54,9 @@ def _same_table(sample: Sample, part: str, old: Table) -> bool:
                 return True
             # A coarse column agrees by chance now and then, so it only counts against those that differ.
             votes.append(int(is_shared and digest == old.columns[name]))
+    # A few test rows, drawn from many, look like another few too often for a vote to settle it.
+    if part == "test" and (len(rows) < _FEWEST_TO_VOTE or -1 in votes):
+        return False
     return sum(votes) > 0 if any(votes) else _histogram_bits(np.bincount(outcome)) >= _BITS
 
 
@@ -107,7 +114,7 @@ def _shares_rows(sample: Sample, columns: tuple[str, ...], key: Key, old: Finger
         return False
     bits = _agreement_bits(hits, sizes, np.minimum(shares_of(outcome)[cells], old.commonest))
     # The misses could have fallen on any rows, which takes away from the evidence.
-    return bool(bits - misses * np.log2(np.e * len(rows) / max(misses, 1)) >= _BITS)
+    return bool(bits - misses * np.log2(math.e * len(rows) / max(misses, 1)) >= _BITS)
 
 
 def _codes(values: Hashes) -> Ints:

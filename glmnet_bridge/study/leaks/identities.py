@@ -1,4 +1,4 @@
-"""A few columns that add up to the outcome."""
+"""A few columns that add up to the outcome, or multiply to it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints
 from glmnet_bridge.study.findings import BLOCK, Finding
+from glmnet_bridge.study.leaks.signals import FEWEST_UNUSUAL, Signal
 from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import FEWEST_UNUSUAL, Signal
 
 _MOST_TERMS, _MOST_STEPS, _FEWEST_ROWS = 4, 200, 15
 _UNEXPLAINED = 1e-6
@@ -20,15 +20,18 @@ _REMEDY = (
 
 def identities(features: Sequence[Feature], signals: Sequence[Signal]) -> Iterator[Finding]:
     remaining = [feature for feature in features if feature.levels is None]
-    for signal in signals:
-        while remaining and not signal.is_nominal and (finding := _identity(remaining, signal)):
+    sums = [(signal, False) for signal in signals if not signal.is_nominal]
+    products = [(signal, True) for signal, _ in sums if signal.values.min() > 0]
+    for signal, in_logs in sums + products:
+        while remaining and (finding := _identity(remaining, signal, in_logs)):
             yield finding
             remaining = [feature for feature in remaining if feature.name not in finding.columns]
 
 
-def _identity(features: Sequence[Feature], signal: Signal) -> Finding | None:
+def _identity(features: Sequence[Feature], signal: Signal, in_logs: bool) -> Finding | None:
     """A gap may stand for zero, as a blank amount does, or for a value that is not known."""
-    x, y = _matrix(features, signal.sample), signal.values[signal.sample]
+    outcome, log = (np.log(signal.values), "the log of ") if in_logs else (signal.values, "")
+    x, y = _matrix(features, signal.sample, in_logs), outcome[signal.sample]
     gaps = np.isnan(x)
     attempts = [(True, np.arange(len(y)))]
     if gaps.any():
@@ -37,20 +40,21 @@ def _identity(features: Sequence[Feature], signal: Signal) -> Finding | None:
         terms = [features[index] for index in _search(np.nan_to_num(x[rows]), y[rows])]
         if not terms:
             continue
-        whole = _matrix(terms, slice(None))
+        whole = _matrix(terms, slice(None), in_logs)
         kept = slice(None) if blank_is_zero else ~np.isnan(whole).any(axis=1)
-        unexplained, slopes = _regress(np.nan_to_num(whole[kept]), signal.values[kept])
+        unexplained, slopes = _regress(np.nan_to_num(whole[kept]), outcome[kept])
         if unexplained < _UNEXPLAINED:
             total = " ".join(
-                f"{slope:+.4g} × {term.name!r}" for slope, term in zip(slopes, terms, strict=True)
+                f"{slope:+.4g} × {log}{term.name!r}" for slope, term in zip(slopes, terms, strict=True)
             )
-            evidence = f"Up to a constant, {signal.name} equals {total} (1 − R² is {unexplained:.1e})."
+            evidence = f"Up to a constant, {log}{signal.name} equals {total} (1 − R² is {unexplained:.1e})."
             return Finding("linear_identity", BLOCK, tuple(term.name for term in terms), evidence, _REMEDY)
     return None
 
 
-def _matrix(features: Sequence[Feature], rows: Ints | slice) -> Floats:
-    return np.array([feature.values[rows] for feature in features]).T
+def _matrix(features: Sequence[Feature], rows: Ints | slice, in_logs: bool) -> Floats:
+    x = np.array([feature.values[rows] for feature in features]).T
+    return np.log(np.where(x > 0, x, np.nan)) if in_logs else x
 
 
 def _search(x: Floats, y: Floats) -> list[int]:

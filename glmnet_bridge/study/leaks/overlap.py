@@ -9,7 +9,7 @@ import pandas as pd
 from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.findings import BLOCK, WARN, Finding
-from glmnet_bridge.study.signals import spaced
+from glmnet_bridge.study.leaks.signals import spaced
 
 
 class Overlap(NamedTuple):

@@ -1,6 +1,6 @@
 """The outcome in the forms that a leak may reveal, and how closely one column follows such a form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -20,11 +20,15 @@ _SCREENED_ROWS = 600
 
 @dataclass(frozen=True)
 class Signal:
-    """`name` finishes "reveals ...". If `is_nominal`, the values are classes without an order."""
+    """`name` finishes "reveals ...". If `is_nominal`, the values are classes without an order.
+
+    `groups` are the split's: rows of one group can't vouch for each other.
+    """
 
     name: str
     values: Floats
     is_nominal: bool = False
+    groups: Ints | None = None
 
     @cached_property
     def is_binary(self) -> bool:
@@ -48,7 +52,7 @@ class Signal:
         return centred / (np.sort(centred) @ np.arange(len(centred)))
 
 
-def outcome_signals(outcomes: Outcomes, observed: pd.DataFrame) -> list[Signal]:
+def outcome_signals(outcomes: Outcomes, observed: pd.DataFrame, groups: Ints | None) -> list[Signal]:
     """`observed` holds the outcome's own columns."""
     family, y, weights, offset, labels = outcomes
     if isinstance(family, Cox):
@@ -64,13 +68,13 @@ def outcome_signals(outcomes: Outcomes, observed: pd.DataFrame) -> list[Signal]:
     else:
         amount = Signal("the outcome", y[:, 0])
         signals = [amount]
-        if not amount.is_binary and amount.values.min() == 0:
-            signals.append(Signal("whether the outcome is zero", (amount.values > 0).astype(float)))
+        if not amount.is_binary and (amount.values == 0).any():
+            signals.append(Signal("whether the outcome is zero", (amount.values != 0).astype(float)))
         if offset is not None:
             signals.append(Signal("the outcome for each unit of exposure", y[:, 0] * np.exp(-offset[:, 0])))
         if not amount.is_binary and np.ptp(weights) > 0:
             signals.append(Signal("the outcome times its weight", y[:, 0] * weights))
-    return [signal for signal in signals if np.ptp(signal.values) > 0]
+    return [replace(signal, groups=groups) for signal in signals if np.ptp(signal.values) > 0]
 
 
 def spaced(values: np.ndarray, count: int) -> np.ndarray:

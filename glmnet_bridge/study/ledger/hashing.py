@@ -42,9 +42,9 @@ def hash_column(column: pd.Series) -> Hashed:
 
 
 def hash_outcome(column: pd.Series) -> Hashes:
-    """Two labels count as 0 and 1, so that "no" and "yes" are the same outcome as False and True."""
+    """Two values count as 0 and 1, so that "no" and "yes" are the same outcome as 1 and 2."""
     hashes, ranks = hash_column(column)
-    return _hash_numbers(ranks.astype(float)) if not is_numeric(column) and ranks.max() == 1 else hashes
+    return _hash_numbers(ranks.astype(float)) if ranks.max() == 1 else hashes
 
 
 def mix(values: Hashes) -> Hashes:

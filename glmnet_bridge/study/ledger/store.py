@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 
 from glmnet_bridge.core.errors import HoldoutError, InputError
 from glmnet_bridge.core.files import atomic_path
-from glmnet_bridge.study.fingerprint import Fingerprint, Key, Table
+from glmnet_bridge.study.ledger.fingerprint import Fingerprint, Key, Table
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"glmb")
@@ -41,6 +41,7 @@ class Use:
     reuse : the reason given for scoring spent rows again, or None
     procedure, sketch : a hash of how the model was chosen, and a few moments of its predictions
     numbers : the metrics and intervals
+    fitted : for new rows, a hash of the model, by which its study finds the assessment without them
     """
 
     at: str
@@ -49,6 +50,9 @@ class Use:
     procedure: str
     sketch: list[float]
     numbers: dict[str, Any]
+    fitted: str = ""
+    rows: int = 0
+    notes: Sequence[str] = ()
 
     @property
     def independent(self) -> bool:
@@ -119,6 +123,14 @@ def open_ledger(path: Path, *, write: bool) -> Iterator[Ledger]:
             connection.execute("COMMIT")
     except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
         raise HoldoutError(_explain(error, path)) from error
+
+
+def read_entries(path: Path) -> list[tuple[Use, Fingerprint]]:
+    """Oldest first. Reading makes no ledger."""
+    if not path.exists():
+        return []
+    with open_ledger(path, write=False) as ledger:
+        return list(ledger.entries())
 
 
 def _create(path: Path) -> None:

@@ -10,9 +10,9 @@ from glmnet_bridge.core.errors import InputError
 from glmnet_bridge.data.columns import is_categorical, is_numeric, row_name
 from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.findings import BLOCK, WARN, Finding
+from glmnet_bridge.study.leaks.signals import FEWEST_ROWS, Signal, correlation, fractional, spaced
 from glmnet_bridge.study.predictors import Feature
 from glmnet_bridge.study.roles import Roles
-from glmnet_bridge.study.signals import FEWEST_ROWS, Signal, correlation, fractional, spaced
 from glmnet_bridge.study.times import read_times
 
 _ID_WORDS = {"id", "key", "nr", "subject", "patient", "person", "customer", "policyholder", "household"}
@@ -67,7 +67,11 @@ def identifier(feature: Feature, data: Dataset) -> Finding | None:
         return None
     distinct = len(pd.unique(values))
     is_serial = (
-        feature.levels is not None or np.ptp(values) < 3 * data.rows_read or _has_word(name, _ID_WORDS)
+        feature.levels is not None
+        or np.ptp(values) < 3 * data.rows_read
+        or _has_word(name, _ID_WORDS)
+        # Account numbers have one length; amounts of that size seldom do.
+        or (values.min() >= 1e6 and int(np.log10(values.min())) == int(np.log10(values.max())))
     )
     if distinct >= 0.95 * len(values) and is_serial:
         evidence = (

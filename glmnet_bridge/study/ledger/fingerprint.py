@@ -1,6 +1,7 @@
 """What the ledger keeps of a data set, in order to know its rows again: hashes and counts."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +10,8 @@ import pandas as pd
 
 from glmnet_bridge.core.arrays import Floats, Ints, Mask
 from glmnet_bridge.data.columns import is_numeric, to_numbers
-from glmnet_bridge.study.hashing import Hashed, Hashes, digest, hash_column, hash_outcome, join
-from glmnet_bridge.study.signals import fractional
+from glmnet_bridge.study.leaks.signals import fractional
+from glmnet_bridge.study.ledger.hashing import Hashed, Hashes, digest, hash_column, hash_outcome, join
 
 #: The name under which a row's position counts as a column.
 POSITION = ""
@@ -102,6 +103,14 @@ class Sample:
             keys += [self._stored_key("id", self.id_columns, (name,)) for name in witnesses]
         commonest, tables = float(shares_of(self.outcome).max()), tuple(self.tables.values())
         return Fingerprint(self.outcome_name, len(self.frame), commonest, tables, tuple(keys))
+
+    def readings(self) -> Iterator["Sample"]:
+        """Itself; and with two outcome values as they stand, since a filter may leave two of many."""
+        yield self
+        literal = copy.copy(self)
+        literal.outcome = self.key(tuple(sorted(self._outcome_columns)))
+        if not np.array_equal(literal.outcome, self.outcome):
+            yield literal
 
     def outcome_with(self, witnesses: Sequence[str]) -> Hashes:
         return join([self.outcome, *(self.column(name).hashes for name in witnesses)])

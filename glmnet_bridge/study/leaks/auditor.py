@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from glmnet_bridge.core.errors import listing
-from glmnet_bridge.study import layout_checks
 from glmnet_bridge.study.dataset import Dataset
-from glmnet_bridge.study.exact_leaks import exact_leak, suggestive_pattern
 from glmnet_bridge.study.findings import BLOCK, WARN, Audit, Finding
-from glmnet_bridge.study.identities import identities
-from glmnet_bridge.study.overlap import Overlap, duplicate_rows, structural_overlaps
+from glmnet_bridge.study.leaks import layout
+from glmnet_bridge.study.leaks.identities import identities
+from glmnet_bridge.study.leaks.overlap import Overlap, duplicate_rows, structural_overlaps
+from glmnet_bridge.study.leaks.signals import Signal, correlation, outcome_signals, ranks
+from glmnet_bridge.study.leaks.single_columns import exact_leak, suggestive_pattern
+from glmnet_bridge.study.leaks.strength import strong_predictors
 from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import Signal, correlation, outcome_signals, ranks
-from glmnet_bridge.study.strength import strong_predictors
 
 
 class Auditor:
@@ -44,7 +44,8 @@ class Auditor:
     @cached_property
     def _signals(self) -> list[Signal]:
         data = self._data
-        return outcome_signals(data.outcomes, data.development[list(data.target.outcome_columns)])
+        observed = data.development[list(data.target.outcome_columns)]
+        return outcome_signals(data.outcomes, observed, data.structure.groups)
 
     @cached_property
     def _exact(self) -> list[Finding]:
@@ -55,8 +56,8 @@ class Auditor:
             if (leak := exact_leak(feature, self._signals)) and not self._restates_exposure(feature)
         ]
         return [
-            *layout_checks.timing(data.frame, data.roles),
-            *layout_checks.declared_identifier(data.roles),
+            *layout.timing(data.frame, data.roles),
+            *layout.declared_identifier(data.roles),
             *leaks,
             *identities(
                 [item for item in self._suspects(leaks) if item.name != data.target.exposure], self._signals
@@ -70,14 +71,10 @@ class Auditor:
         findings = [
             *(suggestive_pattern(feature, self._signals) for feature in features),
             *strong_predictors(features, data.outcomes, data.folds),
-            *(
-                layout_checks.identifier(item, data)
-                for item in self._suspects([])
-                if item.name != data.roles.id
-            ),
+            *(layout.identifier(item, data) for item in self._suspects([]) if item.name != data.roles.id),
             self._duplicates.finding,
-            *layout_checks.repeated_entities(data, next(iter(self._signals), None)),
-            *layout_checks.time_order(data),
+            *layout.repeated_entities(data, next(iter(self._signals), None)),
+            *layout.time_order(data),
             *self._mostly_missing(),
         ]
         return list(filter(None, findings))

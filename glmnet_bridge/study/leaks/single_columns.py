@@ -1,13 +1,14 @@
 """Single columns that give the outcome away."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints, Mask
-from glmnet_bridge.study.findings import BLOCK, WARN, Finding
-from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import (
+from glmnet_bridge.study.findings import BLOCK, REMEDY, WARN, Finding
+from glmnet_bridge.study.leaks.bands import outcome_bands
+from glmnet_bridge.study.leaks.signals import (
     FEWEST_ROWS,
     FEWEST_UNUSUAL,
     Signal,
@@ -15,8 +16,8 @@ from glmnet_bridge.study.signals import (
     is_varied,
     rank_agreement,
 )
+from glmnet_bridge.study.predictors import Feature
 
-REMEDY = "Remove it from known, or waive the finding with a reason if it is truly known at prediction."
 _EXACT = 0.9999
 _REVEALING, _REVEALING_IF_ONE_SIDED, _SUGGESTIVE = 0.95, 0.85, 0.5
 # What is exact on all rows passes this on a sample, with room for chance.
@@ -26,18 +27,17 @@ _RATE_CARD, _RATE_CARD_REPEATS = 0.99, 1 / 3
 
 def exact_leak(feature: Feature, signals: Sequence[Signal]) -> Finding | None:
     """The first exact relation between a predictor and some form of the outcome."""
-    for signal in signals:
-        if not _may_be_exact(feature, signal):
-            continue
-        for check in (_monotone, _pattern, _category):
-            if (finding := check(feature, signal)) and finding.severity == BLOCK:
-                return finding
+    suspect = [signal for signal in signals if _may_be_exact(feature, signal)]
+    for check, signal in product((_monotone, _pattern, _category, outcome_bands), suspect):
+        if (finding := check(feature, signal)) and finding.severity == BLOCK:
+            return finding
     return None
 
 
 def suggestive_pattern(feature: Feature, signals: Sequence[Signal]) -> Finding | None:
-    """Gaps or zeros that say much about the outcome, short of giving it away."""
-    return next(filter(None, (_pattern(feature, signal) for signal in signals)), None)
+    """Gaps, zeros or levels that say much about the outcome, short of giving it away."""
+    findings = (check(feature, signal) for check, signal in product((_pattern, outcome_bands), signals))
+    return next(filter(None, findings), None)
 
 
 def _may_be_exact(feature: Feature, signal: Signal) -> bool:
@@ -74,7 +74,7 @@ def _pattern(feature: Feature, signal: Signal) -> Finding | None:
     if not is_varied(signal.values[signal.sample]):
         return None
     marks = {"missingness": ("missing", feature.gaps())}
-    if feature.levels is None and signal.is_binary:
+    if feature.levels is None and (signal.is_binary or signal.is_nominal):
         marks["zero_pattern"] = ("zero", feature.values == 0)
     findings = []
     for check, (word, marked) in marks.items():
@@ -140,7 +140,9 @@ def _category(feature: Feature, signal: Signal) -> Finding | None:
 
 def _predicted_by_level(codes: Ints, signal: Signal, rows: Ints) -> tuple[float, float, int]:
     """Leave-one-out R², the share of rows equal to one chosen row of their level, and the rows judged."""
-    shared = np.bincount(codes)[codes] > 1
+    units, one_unit = rows if signal.groups is None else signal.groups[rows], np.empty(codes.max() + 1)
+    one_unit[codes] = units
+    shared = np.bincount(codes, units != one_unit[codes])[codes] > 0
     codes, outcome = codes[shared], signal.values[rows][shared]
     if not is_varied(outcome):
         return 0.0, 0.0, 0

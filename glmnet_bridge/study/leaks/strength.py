@@ -8,16 +8,15 @@ from glmnet_bridge.core import measures
 from glmnet_bridge.core.arrays import Floats, Ints
 from glmnet_bridge.core.families.cox import STOP
 from glmnet_bridge.core.folds import Folds
-from glmnet_bridge.study.findings import WARN, Finding
+from glmnet_bridge.study.findings import REMEDY_IF_REAL, WARN, Finding
+from glmnet_bridge.study.leaks.signals import ranks, spaced
 from glmnet_bridge.study.predictors import Feature
-from glmnet_bridge.study.signals import ranks, spaced
 from glmnet_bridge.study.target import Outcomes
 
 _NEARLY_PERFECT, _NEARLY_PERFECT_C = 0.8, 0.95
 _MOST_ROWS, _MOST_SURVIVAL_ROWS, _MOST_BINS = 20_000, 2000, 48
 # Each bin also holds this much of an average row, so that a bin without events predicts few, not none.
 _PRIOR = 0.05
-_REMEDY = "That may be real. Confirm that it is known at prediction and not derived from the outcome."
 
 
 def strong_predictors(features: Sequence[Feature], outcomes: Outcomes, folds: Folds) -> Iterator[Finding]:
@@ -46,7 +45,7 @@ def strong_predictors(features: Sequence[Feature], outcomes: Outcomes, folds: Fo
                 else f"has a C-index of {strength:.3f}"
             )
             evidence = f"On held-out folds, {feature.name!r} alone {feat}."
-            yield Finding("near_perfect", WARN, (feature.name,), evidence, _REMEDY)
+            yield Finding("near_perfect", WARN, (feature.name,), evidence, REMEDY_IF_REAL)
 
 
 def _bins(feature: Feature, rows: Ints) -> Ints:
