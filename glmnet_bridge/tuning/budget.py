@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from glmnet_bridge.core import checks
-from glmnet_bridge.core.arrays import Floats, is_sparse
+from glmnet_bridge.core.arrays import Floats
 from glmnet_bridge.core.errors import EngineError, InputError
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.results import Path
@@ -16,6 +16,7 @@ from glmnet_bridge.engines.choose import get_engine
 from glmnet_bridge.models.fit import Fit
 from glmnet_bridge.models.options import FitOptions, refuse_unknown
 from glmnet_bridge.models.specification import specify
+from glmnet_bridge.tuning.optimality import column_moments, unit_responses
 
 # The search needs the budget as a smooth function of lambda.
 _THRESH = 1e-14
@@ -131,24 +132,11 @@ def _ridge_or_lasso(alpha: float) -> float:
 
 
 def _spent(problem: Problem, alpha: float, path: Path, scales: Floats) -> Floats:
-    slopes = np.abs(path.coefs[:, 1:]) * scales[:, None]
-    if getattr(problem.family, "standardize_response", False):
-        slopes /= _spread(problem.y, problem.weights)[:, None, None]
+    slopes = np.abs(unit_responses(problem, path)[1].coefs[:, 1:]) * scales[:, None]
     sizes = np.linalg.norm(slopes, axis=0) if problem.family.grouped or alpha == 0 else slopes.sum(axis=0)
     factor = problem.penalty.factor
     return factor / factor.mean() @ (sizes if alpha else np.square(sizes))
 
 
 def _column_scales(problem: Problem) -> Floats:
-    return (
-        _spread(problem.x, problem.weights) if problem.settings.standardize else np.ones(problem.x.shape[1])
-    )
-
-
-def _spread(columns: Any, weights: Floats) -> Floats:
-    """Weighted standard deviations in the 1/n form."""
-    shares = weights / weights.sum()
-    mean = shares @ columns
-    if is_sparse(columns):
-        return np.sqrt(np.maximum(shares @ columns.power(2) - mean**2, 0))
-    return np.sqrt(shares @ np.square(columns - mean))
+    return column_moments(problem.x, problem.weights)[1] ** problem.settings.standardize

@@ -46,7 +46,7 @@ class Terms:
     @classmethod
     def of(cls, problem: Problem, alpha: float) -> "Terms":
         settings, family = problem.settings, problem.family
-        mean, spread = _moments(problem.x, problem.weights)
+        mean, spread = column_moments(problem.x, problem.weights)
         # For a family object, R excludes a constant column, which resets its factor.
         penalty = problem.penalty if family.builtin else problem.penalty.excluding(spread == 0)
         factor, scale = penalty.factor / penalty.factor.mean(), spread if settings.standardize else 1.0
@@ -69,7 +69,7 @@ def optimality(fit: Fit) -> pd.DataFrame:
 
 def objective(problem: Problem, alpha: float, path: Path) -> Floats:
     """(L,)."""
-    problem, path = _unit_responses(problem, path)
+    problem, path = unit_responses(problem, path)
     terms, slopes = Terms.of(problem, alpha), path.coefs[:, 1:]
     likelihood, loss = problem.family.likelihood(problem.y), np.empty(len(path.lambdas))
     for block in row_blocks(len(loss), len(problem.y) * problem.outputs):
@@ -82,7 +82,7 @@ def objective(problem: Problem, alpha: float, path: Path) -> Floats:
 
 def residual(problem: Problem, alpha: float, path: Path) -> Floats:
     """(L,), as `optimality` describes it."""
-    problem, path = _unit_responses(problem, path)
+    problem, path = unit_responses(problem, path)
     terms = Terms.of(problem, alpha)
     spread = np.where(terms.free, terms.spread, np.inf)[:, None]
     gradient = _gradient(problem, terms, path.coefs)
@@ -136,7 +136,7 @@ def _is_allowed(problem: Problem, terms: Terms, coefs: Floats) -> Mask:
     return np.asarray(within if problem.settings.intercept else within & ~coefs[:, 0].any(axis=0))
 
 
-def _moments(x: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+def column_moments(x: Matrix, weights: Floats) -> tuple[Floats, Floats]:
     """Each column's weighted mean and standard deviation, without a dense copy of x."""
     rows, shares = np.flatnonzero(weights), weights / weights.sum()
     mean = shares @ x
@@ -158,12 +158,12 @@ def _sparse_spread(x: Any, shares: Floats, mean: Floats) -> Floats:
     return np.sqrt(of_values + of_zeros) * (x.max(axis=0) != x.min(axis=0)).toarray().ravel()
 
 
-def _unit_responses(problem: Problem, path: Path) -> tuple[Problem, Path]:
+def unit_responses(problem: Problem, path: Path) -> tuple[Problem, Path]:
     """With `standardize_response`, the objective is that of responses scaled to unit variance."""
     if problem.family != MultiGaussian(standardize_response=True):
         return problem, path
     y = problem.y if problem.offset is None else problem.y - problem.offset
-    spread = _moments(y, problem.weights)[1]
+    spread = column_moments(y, problem.weights)[1]
     limits = {side: getattr(problem.penalty, side) / spread[:, None] for side in ("lower", "upper")}
     penalty = replace(problem.penalty, **limits)
     scaled = replace(problem, y=y / spread, offset=None, family=MultiGaussian(), penalty=penalty)
