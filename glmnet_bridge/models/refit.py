@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 # Two engines at the default `thresh` explain the same share of the deviance to about this.
 _SAME_DEV_RATIO = 1e-3
-# Early on a path the penalty matters most, and the fits have converged best.
-_POINTS_COMPARED = 20
+# Up to this share of its last `dev_ratio`, a path depends on its penalty and has converged well.
+_COMPARED = 0.8
 
 
 class RefitOptions(FitOptions, total=False):
@@ -33,8 +33,8 @@ class RefitOptions(FitOptions, total=False):
 def refit(fit: "Fit", lambdas: Floats, given: Mapping[str, Any]) -> Path:
     """The fit's path down to `lambdas`, on the data that are `given`, or else on those that it holds."""
     problem = _read(fit, given) if given else fit.training_data("Without x= and y=, exact=True").problem
-    leading = (fit.lambdas > lambdas.min()) | (np.arange(len(fit.lambdas)) < _POINTS_COMPARED)
-    grid = np.unique(np.append(fit.lambdas[leading], lambdas))[::-1].copy()
+    leading = fit.lambdas if given else fit.lambdas[fit.lambdas > lambdas.min()]
+    grid = np.unique(np.append(leading, lambdas))[::-1].copy()
     engine = get_engine(given.get("engine", fit.engine if fit.training else "auto"))
     path = engine.fit_paths(problem.with_settings(lambdas=grid, dfmax=None, pmax=None), [fit.alpha])[0]
     if given and not _retraces(fit, path):
@@ -67,7 +67,7 @@ def _read(fit: "Fit", given: Mapping[str, Any]) -> Problem:
 
 def _retraces(fit: "Fit", path: Path) -> bool:
     """The first point is left out, because on an automatic ridge path it is no solution."""
-    shared = fit.lambdas[int(fit.starts_at_null) : _POINTS_COMPARED]
-    _, ours, theirs = np.intersect1d(shared, path.lambdas, return_indices=True)
-    gaps = fit.dev_ratio[int(fit.starts_at_null) :][ours] - path.dev_ratio[theirs]
+    early = slice(int(fit.starts_at_null), np.argmax(fit.dev_ratio >= _COMPARED * fit.dev_ratio[-1]) + 1)
+    _, ours, theirs = np.intersect1d(fit.lambdas[early], path.lambdas, return_indices=True)
+    gaps = fit.dev_ratio[early][ours] - path.dev_ratio[theirs]
     return bool(np.isclose(path.nulldev, fit.nulldev, rtol=1e-5) and (np.abs(gaps) < _SAME_DEV_RATIO).all())
