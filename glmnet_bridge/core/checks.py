@@ -15,7 +15,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number; got {value!r}.")
     if not low <= float(value) <= high:
-        bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        bounds = f"at least {low:.10g}" if high == math.inf else f"between {low:.10g} and {high:.10g}"
         raise InputError(f"{name} must be {bounds}; got {value}.")
     return float(value)
 

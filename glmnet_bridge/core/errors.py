@@ -1,9 +1,14 @@
 """The errors and warnings that users see, and the phrases their messages share."""
 
 import difflib
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
+
+_PACKAGE = "glmnet_bridge."
 
 
 class GlmnetError(Exception):
@@ -43,7 +48,10 @@ class RWarning(GlmnetWarning):
 
 
 def warn(message: str, category: type[Warning] = GlmnetWarning) -> None:
-    warnings.warn(message, category, stacklevel=2)
+    """Warn, pointing at the user's own line."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith(_PACKAGE), frames)
+    warnings.warn(message, category, stacklevel=1 + sum(1 for _ in ours))
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

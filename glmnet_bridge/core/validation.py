@@ -36,8 +36,8 @@ def check_folds(problem: Problem, folds: Folds, labels: Sequence[object]) -> Non
         rows = np.flatnonzero(folds.train[fold][folds.group] & weighted)
         if fault := _fault(problem, rows, labels):
             raise InputError(
-                f"Without fold {label!r}, the training rows have {fault}. Give a foldid that spreads the "
-                "rare rows evenly over the folds (stratified folds), merge rare classes, or add data."
+                f"Without fold {label!r}, the training rows have {fault}. Merge rare classes or add data; "
+                "if the folds are not stratified, give folds that spread the rare rows evenly."
             )
 
 

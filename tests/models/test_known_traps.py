@@ -131,8 +131,9 @@ def test_the_declared_event_governs_and_a_higher_auc_wins(engine):
 def test_running_out_of_passes(engine):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(100, 200)), rng.normal(size=100)
-    with pytest.warns(gb.ConvergenceWarning, match="maxit"):
+    with pytest.warns(gb.ConvergenceWarning, match="maxit") as caught:
         fit = gb.glmnet(x, y, maxit=12, engine=engine)
+    assert caught[0].filename == __file__
     whole = gb.glmnet(x, y, engine=engine)
     assert len(fit.lambdas) < 20
     np.testing.assert_allclose(fit.lambdas, whole.lambdas[: len(fit.lambdas)])
