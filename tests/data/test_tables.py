@@ -287,6 +287,8 @@ def test_narrow_tables(read, contents):
 
 
 def test_skip_settles_the_header(read):
+    with pytest.raises(gb.InputError, match="--skip"):
+        read("by,me\nx,y\n1,2\n3,4\n")
     assert read("by,me\nx,y\n1,2\n", skip=1).to_dict("list") == {"x": [1], "y": [2]}
 
 

@@ -119,7 +119,7 @@ def test_comparison_draws_the_gap(needs_r):
     np.testing.assert_allclose(
         10 ** plot.data.query("curve == 'gap'")["value"], abs(ours / theirs - 1), atol=1e-15
     )
-    assert "R and Python: They agree." in [text.get_text() for text in texts(plot)]
+    assert "R against Python. They agree." in [text.get_text() for text in texts(plot)]
 
 
 def test_deciles_and_lift_are_rates_per_exposure():

@@ -167,6 +167,8 @@ def _stray_word(name: str, text: Any, decimal: str, declared: bool) -> InputErro
         remedy = f"The decimal mark was taken to be {decimal!r}; change it with --decimal (decimal=)"
     else:
         remedy = f"Correct it, or use --na {words[0]!r} (na=) if it means a missing value"
+    if row == len(words) == 1:
+        remedy += ". If that row is the header, give the number of lines above it with --skip (skip=)"
     return InputError(
         f"Column {name!r} {'must hold' if declared else 'looks like'} numbers, but has {listing(words, 3)}, "
         f"first in data row {row:,}. {remedy}."

@@ -38,7 +38,7 @@ def plot_comparison(comparison: Comparison) -> p9.ggplot:
         + p9.scale_y_continuous(labels=style.number_labels)
         + p9.facet_grid("row", "panel", scales="free")
         + p9.labs(
-            title=f"R and Python: {comparison.conclusion}",
+            title=f"R against Python. {comparison.conclusion}",
             subtitle=f"{theirs.engine_version} against {ours.engine_version}, on the same folds",
             caption="Dashed: the tolerance. Equal values are drawn at −16.",
             x="λ (log scale)",
