@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -95,23 +96,21 @@ class Holdout:
     def rows(self) -> pd.DataFrame:
         return self.sample.frame[self.sample.tested]
 
-    def uses(self) -> list[Use]:
-        """The ledger's assessments of data that hold any of these rows."""
-        return self._uses_among(read_entries(self.ledger))
-
     def assess(self, candidate: Candidate, reuse: str | None) -> Assessment:
-        trial = _Trial(self, candidate)
-        if use := self._earlier(trial, self.uses(), reuse):
+        trial, entries = _Trial(self, candidate), read_entries(self.ledger)
+        if use := self._earlier(trial, self.uses_among(entries), reuse):
             return trial.assessment(use, recorded=True)
         use, fingerprint = replace(trial.score(), reuse=reuse), self.sample.fingerprint
         # The slow work is done, so the lock is short; but another process may have come first meanwhile.
         with open_ledger(self.ledger, write=True) as ledger:
-            if earlier := self._earlier(trial, self._uses_among(ledger.entries()), reuse):
+            since = islice(ledger.entries(), len(entries), None)
+            if earlier := self._earlier(trial, self.uses_among(since), reuse):
                 return trial.assessment(earlier, recorded=True)
             ledger.add(use, fingerprint)
         return trial.assessment(use, recorded=False)
 
-    def _uses_among(self, entries: Iterable[tuple[Use, Fingerprint]]) -> list[Use]:
+    def uses_among(self, entries: Iterable[tuple[Use, Fingerprint]]) -> list[Use]:
+        """The assessments of data that hold any of these rows."""
         return [use for use, fingerprint in entries if is_spent(self.sample, fingerprint)]
 
     def _earlier(self, trial: "_Trial", uses: list[Use], reuse: str | None) -> Use | None:
@@ -135,12 +134,13 @@ def last_assessment(
     data: Dataset, ledger: Path, own: Holdout | None, candidate: Candidate
 ) -> Assessment | None:
     """The candidate's latest assessment, of the study's `own` test rows or of new ones. Nothing is spent."""
-    fitted, spent = candidate.fitted, own.uses() if own else []
+    fitted, entries = candidate.fitted, read_entries(ledger)
+    spent = own.uses_among(entries) if own else []
     trial = _Trial(own, candidate) if own and spent else None
     tested = trial and trial.among(spent)
-    for use, _ in reversed(read_entries(ledger)):
-        if trial and tested and (use.at, use.procedure) == (tested.at, tested.procedure):
-            return trial.assessment(tested, recorded=True)
+    for use, _ in reversed(entries):
+        if trial and use is tested:
+            return trial.assessment(use, recorded=True)
         if use.fitted == fitted:
             return _without_rows(use, data, candidate, recorded=True)
     return None

@@ -22,7 +22,7 @@ from glmnet_bridge.study.dataset import Dataset
 from glmnet_bridge.study.findings import Audit
 from glmnet_bridge.study.holdout import Candidate, Holdout, last_assessment
 from glmnet_bridge.study.leaks.auditor import Auditor
-from glmnet_bridge.study.ledger.store import Use, ledger_path
+from glmnet_bridge.study.ledger.store import Use, ledger_path, read_entries
 from glmnet_bridge.study.metrics import metric_names
 from glmnet_bridge.study.model import StudyModel
 from glmnet_bridge.study.predictors import Relearning
@@ -277,7 +277,7 @@ class Study:
     @property
     def uses(self) -> list[Use]:
         """Each assessment in the ledger whose data hold any of this study's test rows."""
-        return [] if self._holdout is None else self._holdout.uses()
+        return [] if self._holdout is None else self._holdout.uses_among(read_entries(self.ledger))
 
     def __repr__(self) -> str:
         return "\n".join(self._summary())

@@ -75,10 +75,11 @@ def _is_beyond_chance(codes: Ints, outcome: Floats, above: Mask) -> bool:
 
 
 def _is_crowded(codes: Ints, outcome: Floats, above: Mask) -> bool:
-    """Whether a few rows of one of the two groups at the cut lie close to the other group."""
+    """Whether a tenth of one of the two groups at the cut lie close to the other group."""
     nearest = codes[above][outcome[above].argmin()], codes[~above][outcome[~above].argmax()]
     high, low = (np.sort(outcome[codes == code]) for code in nearest)
-    room = min(high[:FEWEST_UNUSUAL][-1] - low[-1], high[0] - low[-FEWEST_UNUSUAL:][0])
+    upper, lower = (max(FEWEST_UNUSUAL, len(side) // 10) for side in (high, low))
+    room = min(high[:upper][-1] - low[-1], high[0] - low[-lower:][0])
     return bool(room <= _ROOM * max(high.std(), low.std()) or (room == 1 and _is_count(outcome)))
 
 
