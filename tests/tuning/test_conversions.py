@@ -35,6 +35,9 @@ def test_scikit_learn_fits_the_same_model(engine, convention, estimator, family,
     options = {"family": family, "weights": WEIGHTS, "intercept": estimator.fit_intercept}
     penalty = gb.lambda_to(convention, y, alpha=alpha, lambda_=0.05, **options)
     penalty = {name: value for name, value in penalty.items() if name in estimator.get_params()}
+    if getattr(estimator, "penalty", None) == "l2":
+        # Older releases ignore l1_ratio without this.
+        penalty["penalty"] = "elasticnet"
     model = estimator.set_params(**penalty, **TIGHT).fit(x, y, sample_weight=WEIGHTS)
     expected = np.append(model.intercept_, model.coef_)
     np.testing.assert_allclose(coefficients(x, y, alpha, 0.05, engine, **options), expected, atol=1e-6)
