@@ -5,28 +5,41 @@ It fails if a disagreement has none of the known causes.
 """
 
 import argparse
+import os
+import signal
 import sys
+import threading
+import time
 import warnings
 from collections import defaultdict
 
-import numpy as np
-
 import glmnet_bridge as gb
 from glmnet_bridge.tuning.optimality import optimality
-from tests.parity import TIGHT, compare
+from tests.parity import TIGHT, compare, grid_tolerance
 from tests.random_problems import random_problem
 
 UNEXPLAINED = "Unexplained"
+SECONDS = 30
 
 
 def attempt(seed, engine, **changes):
     """The CV fit or the error, and the warnings as one text."""
     x, y, options = random_problem(seed)
+    deadline = time.monotonic() + SECONDS
+    # The timer presses Ctrl-C, which stops either engine.
+    timer = threading.Timer(SECONDS, os.kill, [os.getpid(), signal.SIGINT])
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
+            timer.start()
             result = gb.cv_glmnet(x, y, engine=engine, **{**options, **TIGHT, **changes})
         except gb.GlmnetError as error:
             result = error
+        except KeyboardInterrupt:
+            if time.monotonic() < deadline:
+                raise
+            result = TimeoutError()
+        finally:
+            timer.cancel()
     return result, " ".join(str(warning.message) for warning in caught)
 
 
@@ -35,28 +48,36 @@ def agrees(seed, **changes):
     return isinstance(ours, gb.CVFit) and isinstance(theirs, gb.CVFit) and not compare(ours, theirs)
 
 
+def residual(cv):
+    return optimality(cv.glmnet_fit)["residual"].max()
+
+
 def verdict(seed):
     """Each cause is shown by removing it and finding agreement, or by the optimality conditions."""
     (ours, our_warnings), (theirs, their_warnings) = attempt(seed, "python"), attempt(seed, "r")
     options = random_problem(seed)[2]
     if isinstance(ours, Exception):
-        return "Both refuse the problem" if type(ours) is type(theirs) else UNEXPLAINED
+        return "Both refuse the problem" if type(ours) is type(theirs) is not TimeoutError else UNEXPLAINED
     if not isinstance(theirs, Exception) and not compare(ours, theirs):
         return "Agree"
-    if "converge" in our_warnings or np.nanmax(optimality(ours.glmnet_fit)["residual"]) > 1e-5:
+    if "converge" in our_warnings or residual(ours) > 1e-5:
         return UNEXPLAINED
     if isinstance(theirs, Exception) or "converge" in their_warnings:
-        return "R fails or says that it has not converged; the Python path is optimal"
-    if "pmax" in their_warnings and agrees(seed, pmax=10**6, thresh=1e-20, maxit=10**7):
+        return (
+            f"R fails, says that it has not converged or takes over {SECONDS} s; the Python path is optimal"
+        )
+    if "pmax" in their_warnings and agrees(seed, pmax=10**6, type_measure=None, thresh=1e-20, maxit=10**7):
         return "R's pmax counts columns that enter only in passing; they agree without pmax"
     if options["type_measure"] in ("class", "auc", "C") and agrees(seed, type_measure="deviance"):
         return "Rounding breaks a tie in a rank or a class; they agree by deviance"
     if agrees(seed, thresh=1e-20, maxit=10**7):
         return "R is not yet within tolerance at 1e-14; they agree at 1e-20"
-    if "lambdas" not in options and agrees(seed, lambdas=ours.lambdas, alignment="lambda", thresh=1e-20):
+    if grid_tolerance(ours.glmnet_fit) > 1e-9 and agrees(
+        seed, lambdas=ours.lambdas, alignment="lambda", thresh=1e-20
+    ):
         return "R's rough null model shifts a fold's grid; they agree on given lambdas"
-    if options.get("relax") and agrees(seed, relax=False):
-        return "An unpenalised refit has no unique or no finite optimum; they agree without relax"
+    if residual(theirs) > max(1e-6, 100 * residual(ours)):
+        return "R's path misses the optimality conditions, without a warning; the Python path meets them"
     return UNEXPLAINED
 
 

@@ -9,11 +9,20 @@ thread and at their default tolerances. The script fails if the votes differ.
 import argparse
 import sys
 import time
+from itertools import product
 
+from sklearn.linear_model import ElasticNet
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 from threadpoolctl import threadpool_limits
 
 import glmnet_bridge as gb
 from tests.tuning import simulations
+
+
+def cross_val_score_loop(x, y, foldids) -> None:
+    for foldid, ratio, strength in product(foldids, simulations.L1_RATIOS, simulations.STRENGTHS):
+        model = ElasticNet(alpha=strength, l1_ratio=ratio)
+        cross_val_score(model, x, y, cv=PredefinedSplit(foldid), scoring="neg_root_mean_squared_error")
 
 
 def main() -> None:
@@ -30,9 +39,15 @@ def main() -> None:
         votes = simulations.votes_of(search)
         middle = time.perf_counter()
         expected = simulations.sklearn_votes(x, y, search.foldids)
-        ours, theirs = middle - start, time.perf_counter() - middle
+        end = time.perf_counter()
+        cross_val_score_loop(x, y, search.foldids)
+        loops = {"fit and predict": end - middle, "cross_val_score": time.perf_counter() - end}
     print(search.votes.to_string(index=False))
-    print(f"{repeats} repeats: {ours:.3f} s, scikit-learn {theirs:.1f} s, {theirs / ours:.0f} times faster")
+    print(f"{repeats} repeats: {middle - start:.3f} s")
+    for name, seconds in loops.items():
+        print(
+            f"scikit-learn, a loop of {name}: {seconds:.1f} s, {seconds / (middle - start):.0f} times as long"
+        )
     if votes != expected:
         sys.exit(f"The votes differ. scikit-learn's are {expected}.")
 
