@@ -76,6 +76,8 @@ def verdict(seed):
         seed, lambdas=ours.lambdas, alignment="lambda", thresh=1e-20
     ):
         return "R's rough null model shifts a fold's grid; they agree on given lambdas"
+    if "path length" in compare(ours, theirs) and abs(theirs.glmnet_fit.dev_ratio[-1]) < 1e-14:
+        return "R ends a path on rounding error while limits of 0 still hold it flat"
     if residual(theirs) > max(1e-6, 100 * residual(ours)):
         return "R's path misses the optimality conditions, without a warning; the Python path meets them"
     return UNEXPLAINED
