@@ -30,7 +30,9 @@ def simulate(family, n, p, kind="normal", rho=0.5, seed=1):
     """Neighbouring columns have correlation `rho`; ten of them carry the signal."""
     rng = np.random.default_rng(seed)
     if kind == "sparse":
-        x = sparse.random_array((n, p), density=0.01, format="csc", rng=rng, data_sampler=rng.standard_normal)
+        x = sparse.random_array(
+            (n, p), density=0.01, format="csc", random_state=rng, data_sampler=rng.standard_normal
+        )
     else:
         x = rng.standard_normal((p, n))
         for j in range(1, p):

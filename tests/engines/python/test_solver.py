@@ -128,7 +128,9 @@ def test_dummy_columns_are_read_by_their_non_zeros():
 
 def test_sparse_x_is_never_made_dense():
     rng = np.random.default_rng(0)
-    x = sparse.random_array((200_000, 100_000), density=1e-5, rng=rng, format="csr")  # 160 GB if dense
+    x = sparse.random_array(
+        (200_000, 100_000), density=1e-5, random_state=rng, format="csr"
+    )  # 160 GB if dense
     fit = gb.glmnet(x, rng.normal(size=200_000), nlambda=4, lambda_min_ratio=0.7, **EXACT)
     assert fit.df[-1] > 0
     assert worst_residual(fit) < 1e-6
