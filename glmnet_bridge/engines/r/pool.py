@@ -3,6 +3,7 @@
 import atexit
 import os
 import queue
+import signal
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,9 @@ def call_each(
     runtime: Runtime, function: str, arguments: Sequence[dict[str, Any]], n_jobs: int
 ) -> list[dict[str, Any]]:
     """Call an R function on each argument, on up to `n_jobs` workers, and return the answers in order."""
+    if hasattr(signal, "siginterrupt"):
+        # Importing polars turns this off, and Ctrl-C would then wait for R's answer.
+        signal.siginterrupt(signal.SIGINT, True)
     count, answers = min(n_jobs, len(arguments)), []
     free: queue.SimpleQueue[Worker] = queue.SimpleQueue()
 

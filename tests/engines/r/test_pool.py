@@ -75,6 +75,8 @@ def test_a_worker_that_died_while_idle_is_replaced_unseen():
 @posix_only
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_the_fit(monkeypatch, n_jobs):
+    # As after `import polars`, a wait that a signal interrupts starts again.
+    signal.siginterrupt(signal.SIGINT, False)
     problem = specify(*COLLINEAR, "gaussian", ENDLESS).problem
     busy = once_busy(monkeypatch, lambda _: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
