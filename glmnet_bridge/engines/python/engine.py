@@ -27,7 +27,7 @@ class PythonEngine:
     def fit_paths(self, problem: Problem, alphas: Sequence[float]) -> list[Path]:
         if _scales_response(problem):
             return [_fit_scaled(self, problem, alpha) for alpha in alphas]
-        with own_threads(problem.x.size, self.threads):
+        with own_threads(_size(problem), self.threads):
             return in_best_storage(Data(problem, np.zeros(len(problem.y), dtype=np.intp), 1)).fit_paths(
                 alphas
             )
@@ -44,8 +44,13 @@ class PythonEngine:
             data.shear = Shear(prepare.targets, prepare.markers, fills - prepare.filled)
         if _scales_response(problem) or (prepare and not data.shear):
             return cross_validate_by_fold(self, problem, alphas, plan, prepare)
-        with own_threads(problem.x.size, self.threads):
+        with own_threads(_size(problem), self.threads):
             return in_best_storage(data).cross_validate(alphas, plan)
+
+
+def _size(problem: Problem) -> int:
+    """The values that a pass reads; a row's loss costs about as much as 20 of them."""
+    return (problem.x.size + 20 * len(problem.y)) * problem.outputs
 
 
 def _scales_response(problem: Problem) -> bool:

@@ -12,6 +12,9 @@ from glmnet_bridge.engines.python.moments import subtract_row
 from glmnet_bridge.engines.python.objective import gram_curvature
 from glmnet_bridge.engines.python.threads import in_parallel
 
+# From this many columns on, and with fewer rows than columns, threads share a product by columns.
+_WIDE = 2000
+
 
 @dataclass(frozen=True)
 class DenseZ:
@@ -33,7 +36,12 @@ class DenseZ:
 
     def transposed_times(self, vectors: Floats, rows: slice) -> Floats:
         """(count, rows) to (count, P)."""
-        return vectors @ self.values[rows]
+        z = self.values[rows]
+        if z.shape[1] < max(len(z), _WIDE):
+            return vectors @ z
+        out, halves = np.empty((len(vectors), z.shape[1])), row_blocks(z.shape[1], 1, (z.shape[1] + 1) // 2)
+        in_parallel(lambda half: np.matmul(vectors, z[:, half], out=out[:, half]), halves, z.size)
+        return out
 
     def cross_product(self, roots: Floats, rows: slice) -> Floats:
         """Zᵀ·diag(roots²)·Z over some rows."""
@@ -58,11 +66,11 @@ class DenseZ:
 
     @cached_property
     def power_sums(self) -> Floats:
-        sums = np.zeros((2, self.values.shape[1]))
-        for block in row_blocks(*self.values.shape):
+        def of_block(block: slice) -> Floats:
             squares = np.square(self.values[block])
-            sums += squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)
-        return sums
+            return np.array([np.ones(len(squares)) @ squares, np.einsum("ij,ij->j", squares, squares)])
+
+        return np.sum(in_parallel(of_block, row_blocks(*self.values.shape), self.values.size), axis=0)
 
     def curvature(self, weights: Floats) -> kernels.Curvature:
         template = gram_curvature(self.values.T[None], len(weights), self.values.shape[1])

@@ -110,11 +110,12 @@ def _dense_sums(
         )
         for block in blocks:
             order = np.argsort(codes[block], kind="stable")
-            rows, extras, scales = (part[block].take(order, axis=0) for part in (x, extra, roots))
+            rows = np.ascontiguousarray(x[block])
+            extras, scales = extra[block].take(order, axis=0), roots[block].take(order)
             stops = np.bincount(codes[block], minlength=groups).cumsum().tolist()
             for code, run in enumerate(map(slice, [0, *stops], stops)):
                 gaps = np.empty((run.stop - run.start, width))
-                np.subtract(rows[run], pivot[code, :p], out=gaps[:, :p])
+                np.subtract(rows.take(order[run], axis=0), pivot[code, :p], out=gaps[:, :p])
                 np.subtract(extras[run], pivot[code, p:], out=gaps[:, p:])
                 if weighted:
                     gaps *= scales[run, None]
@@ -122,10 +123,10 @@ def _dense_sums(
                 squares[code] += gaps.T @ gaps if cross else np.einsum("ij,ij->j", gaps, gaps)
         return sums, squares
 
-    # A product is efficient once each group's part of a block has a few hundred rows.
-    blocks = row_blocks(len(x), 1, max((1 << 18) // width, groups * (max(width, 256) if cross else 32)))
+    # Each group's part of a block fits in the cache, yet is long enough for threads to overlap.
+    blocks = row_blocks(len(x), 1, groups * max(100_000 // width, width if cross else 32))
     # The split is fixed, so that the sums do not depend on the number of threads.
-    shares = 4 if len(blocks) >= 8 and (not cross or 32 * groups * width < len(x)) else 1
+    shares = min(len(blocks), 6) if not cross or 32 * groups * width < len(x) else 1
     parts = in_parallel(sum_blocks, [blocks[share::shares] for share in range(shares)], x.size)
     sums, squares = parts[0]
     for more_sums, more_squares in parts[1:]:

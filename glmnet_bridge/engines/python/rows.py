@@ -16,7 +16,7 @@ from glmnet_bridge.engines.python.objective import Objective, starting_curvature
 from glmnet_bridge.engines.python.threads import in_parallel
 
 # The etas of one block and their few temporaries should stay in the second-level cache.
-_BLOCK_CELLS = 1 << 15
+_BLOCK_CELLS = 1 << 16
 _ALL = slice(None)
 
 
@@ -116,7 +116,7 @@ class RowObjective(Objective):
 
         def of_group(group: int) -> Floats:
             gram, start = np.zeros((*coefs.shape, *coefs.shape)), bounds[group]
-            size = max((1 << 16) // coefs.shape[1], 512) if rows.z.splits else len(rows.y)
+            size = max((1 << 17) // coefs.shape[1], 512) if rows.z.splits else len(rows.y)
             for run in row_blocks(bounds[group + 1] - start, 1, size):
                 block = slice(start + run.start, start + run.stop)
                 self._add_gram(
@@ -151,4 +151,4 @@ class RowObjective(Objective):
         size = max(_BLOCK_CELLS // (lanes * outputs), min(columns, 1024), 128)
         if self.rows.family.separable and self.rows.z.splits and size < n:
             return [(_ALL, block) for block in row_blocks(n, 1, size)]
-        return [(some, _ALL) for some in row_blocks(lanes, 1, 4 * max(_BLOCK_CELLS // (4 * n * outputs), 1))]
+        return [(some, _ALL) for some in row_blocks(lanes, 1, 4 * max(_BLOCK_CELLS // (8 * n * outputs), 1))]
