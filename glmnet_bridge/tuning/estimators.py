@@ -23,7 +23,8 @@ from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, run_sweep
 
 # In scikit-learn a weight must equal repeated rows to seven digits. R takes the same steps for both. The
 # Python engine chooses its steps by their cost, so its two fits agree only as far as they have converged.
-_PYTHON_THRESH = 1e-15
+# That is cheap on small data, and on large data would cost several times the sweep.
+_SMALL_THRESH, _SMALL_CELLS = 1e-15, 10_000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -75,8 +76,14 @@ class _Glmnet(BaseEstimator):
         names = CVOptions.__annotations__.keys() & {field.name for field in fields(self)}
         options: Any = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         options |= {"weights": sample_weight, "offset": offset, "foldid": foldid}
-        if self.thresh is None and "thresh" not in (self.control or {}) and self._runs_in_python():
-            options["thresh"] = _PYTHON_THRESH
+        is_small = np.prod(X.shape) <= _SMALL_CELLS
+        if (
+            self.thresh is None
+            and "thresh" not in (self.control or {})
+            and is_small
+            and self._runs_in_python()
+        ):
+            options["thresh"] = _SMALL_THRESH
         spec = specify(X, outcome, family, options)
         if groups is not None and (self.cv is None or foldid is not None):
             raise InputError("groups need a splitter that uses them, such as cv=GroupKFold(5).")

@@ -36,7 +36,10 @@ def structural_overlaps(data: Dataset) -> Iterator[Overlap]:
     if (time := data.split.time) is not None and len(test):
         late = ~data.structure.before(data.all_structure.times[test].min())
         yield _exact(
-            "time_overlap", time, f"development rows not earlier than every test row by {time!r}", late.sum()
+            "time_overlap",
+            time,
+            f"development rows not earlier than every test row by {time!r}",
+            int(late.sum()),
         )
 
 

@@ -155,5 +155,5 @@ def _predicted_by_level(codes: Ints, signal: Signal, rows: Ints) -> tuple[float,
     for form in forms:
         centred = form - form.mean()
         error += np.square(centred - (np.bincount(codes, centred)[codes] - centred) / (counts - 1)).sum()
-        spread += centred @ centred
+        spread += float(centred @ centred)
     return 1 - error / spread, float(np.mean(outcome == chosen[codes])), len(codes)

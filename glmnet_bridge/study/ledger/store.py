@@ -117,7 +117,9 @@ def open_ledger(path: Path, *, write: bool) -> Iterator[Ledger]:
         if write and not path.exists():
             _create(path)
         address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, uri=True)) as connection:
+        with closing(
+            sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+        ) as connection:
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield Ledger(connection, path)
             connection.execute("COMMIT")
