@@ -101,6 +101,8 @@ def _dense_sums(
 ) -> tuple[Floats, Floats]:
     (groups, width), p = pivot.shape, x.shape[1]
     roots, weighted = np.sqrt(weights), bool((weights != 1).any())
+    # A frame's values lie by columns, and turning them would cost a third of the pass.
+    by_columns = x.flags.f_contiguous and not x.flags.c_contiguous
     codes = group.astype(np.min_scalar_type(groups))
 
     def sum_blocks(blocks: list[slice]) -> tuple[Floats, Floats]:
@@ -110,12 +112,13 @@ def _dense_sums(
         )
         for block in blocks:
             order = np.argsort(codes[block], kind="stable")
-            rows = np.ascontiguousarray(x[block])
-            extras, scales = extra[block].take(order, axis=0), roots[block].take(order)
+            order += block.start
+            extras, scales = extra[order], roots[order]
             stops = np.bincount(codes[block], minlength=groups).cumsum().tolist()
             for code, run in enumerate(map(slice, [0, *stops], stops)):
-                gaps = np.empty((run.stop - run.start, width))
-                np.subtract(rows.take(order[run], axis=0), pivot[code, :p], out=gaps[:, :p])
+                gaps = np.empty((run.stop - run.start, width), order="F" if by_columns else "C")
+                rows = x.T.take(order[run], axis=1).T if by_columns else x[order[run]]
+                np.subtract(rows, pivot[code, :p], out=gaps[:, :p])
                 np.subtract(extras[run], pivot[code, p:], out=gaps[:, p:])
                 if weighted:
                     gaps *= scales[run, None]
