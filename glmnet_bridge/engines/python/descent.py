@@ -93,7 +93,7 @@ def descend(
     state, coefs = batch.state, batch.beta.reshape(start.shape)
     by_rows = curvature.storage != kernels.GRAM
     state["matrix"], state["guide"] = places, -1
-    _set_tolerances(state, thresh, start[0].size, by_rows)
+    _set_tolerances(state, thresh, start.shape[1:], by_rows)
     rules, refresher = rules._replace(model=objective.model), None
     if not by_rows and objective.model == kernels.APPROXIMATE:
         teams = lanes.alpha if objective.shares_gram and lanes.support is None else np.arange(len(start))
@@ -123,11 +123,11 @@ def descend(
     return Descent(path, columns, widths, batch.dev_ratio, points, state["passes"], status, coefs)
 
 
-def _set_tolerances(state: np.ndarray, thresh: float, coordinates: int, by_rows: bool) -> None:
+def _set_tolerances(state: np.ndarray, thresh: float, shape: tuple[int, ...], by_rows: bool) -> None:
     """R bounds each coordinate's last move by `thresh`. These bounds are tuned to end closer than R."""
-    scale = thresh * 2 * state["half_null_deviance"]
-    state["tolerance"] = scale * min(1, (coordinates / 40) ** 2)
-    state["precision"] = scale * (np.where(state["alpha"] > 0, 2e-3, 2e-4) if by_rows else 2e-5)
+    scale, (outputs, columns) = thresh * 2 * state["half_null_deviance"], shape
+    state["tolerance"] = scale * min(1, (outputs * columns / 40) ** 2)
+    state["precision"] = scale * (np.where(state["alpha"] > 0, 2e-3 / outputs, 2e-4) if by_rows else 2e-5)
 
 
 def _allocate(
