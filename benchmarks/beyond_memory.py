@@ -70,8 +70,11 @@ def main():
         frame = dd.read_parquet(folder).drop(columns="poisson")
         sweep, seconds, passes = timed_sweep(frame, "gaussian")
         print(f"gaussian, {rows:,} × {COLUMNS}: {seconds:.1f} s, {passes} passes")
-        threading.Timer(seconds * 0.7, psutil.Process(cluster.workers[0].pid).kill).start()
+        killer = threading.Timer(seconds / 3, psutil.Process(cluster.workers[0].pid).kill)
+        killer.start()
         after_kill, seconds, _ = timed_sweep(frame, "gaussian")
+        if killer.is_alive():
+            sys.exit("The sweep ended before the worker was killed. Use more rows.")
         gaps = [gap(after_kill, sweep)]
         print(f"with a worker killed: {seconds:.1f} s, largest gap {gaps[0]:.1g}")
         tenth = dd.read_parquet(sorted(Path(folder).iterdir())[: max(rows // ROWS_PER_FILE // 10, 1)])

@@ -72,12 +72,13 @@ def verdict(seed):
         return "Rounding breaks a tie in a rank or a class; they agree by deviance"
     if agrees(seed, thresh=1e-20, maxit=10**7):
         return "R is not yet within tolerance at 1e-14; they agree at 1e-20"
-    if grid_tolerance(ours.glmnet_fit) > 1e-9 and agrees(
-        seed, lambdas=ours.lambdas, alignment="lambda", thresh=1e-20
-    ):
-        return "R's rough null model shifts a fold's grid; they agree on given lambdas"
-    if "path length" in compare(ours, theirs) and abs(theirs.glmnet_fit.dev_ratio[-1]) < 1e-14:
-        return "R ends a path on rounding error while limits of 0 still hold it flat"
+    is_rough, has_zero_limit = grid_tolerance(ours.glmnet_fit) > 1e-9, options.get("lower_limits") == 0
+    given = {"lambdas": ours.lambdas, "alignment": "lambda", "thresh": 1e-20}
+    if (is_rough or has_zero_limit) and agrees(seed, **given):
+        return (
+            "R's rough null model shifts a grid, or rounding ends a path that limits of 0 hold flat; "
+            "they agree on given lambdas"
+        )
     if residual(theirs) > max(1e-6, 100 * residual(ours)):
         return "R's path misses the optimality conditions, without a warning; the Python path meets them"
     return UNEXPLAINED
