@@ -151,7 +151,7 @@ def _tune_and_score(
     results = [run_repeat(part, alphas, numbered, engine) for numbered in enumerate(plans)]
     sweep = count_votes(part, alphas, rule, plans, results, engine.info)
     coefs = sweep.best_fit.glmnet_fit.coefficients_at(sweep.best.lambda_, gamma=sweep.best.gamma)[1]
-    return sweep.best, row_scorer(prepared, outer, fold)(coefs, np.arange(prepared.x.shape[1]))
+    return sweep.best, row_scorer(prepared, outer, fold)(coefs, None)
 
 
 def _remaining_folds(folds: Folds) -> FoldDrawer:
