@@ -94,7 +94,9 @@ def descend(
     by_rows = curvature.storage != kernels.GRAM
     state["matrix"], state["guide"] = places, -1
     _set_tolerances(state, thresh, start.shape[1:], by_rows)
-    rules, refresher = rules._replace(model=objective.model), None
+    bounded = any((np.isfinite(limits) & (limits != 0)).any() for limits in (sets.lower, sets.upper))
+    rules, refresher = rules._replace(model=objective.model, bounded=bounded), None
+    spaces: list[kernels.Scratch] = []
     if not by_rows and objective.model == kernels.APPROXIMATE:
         teams = lanes.alpha if objective.shares_gram and lanes.support is None else np.arange(len(start))
         refresher = Refresher(objective, lanes.set, sets.members, teams, start, curvature.matrix)
@@ -114,7 +116,7 @@ def descend(
             state["passes"][waiting] += 1
             if refresher:
                 refresher.consider(state, coefs, waiting)
-        _advance(rules, curvature, batch, running)
+        _advance(rules, curvature, batch, spaces, running)
         report(float(np.where(status < kernels.FINISHED, points / lanes.lambdas.shape[1], 1).mean()))
     outputs = start.shape[1]
     widths, used = state["members"] // outputs, int(state["members"].max())
@@ -160,12 +162,12 @@ def _allocate(
         new_gradient=np.empty((count, size)),
         path=np.zeros((count, size, points)),
         dev_ratio=np.zeros((count, points)),
-        vectors=np.zeros((count, kernels.VECTORS, max(size, 8))),
-        indices=np.zeros((count, kernels.INDICES, max(size, 8)), dtype=np.intp),
+        vectors=np.zeros((count, kernels.VECTORS, size)),
+        face=np.zeros((count, size), dtype=np.intp),
         members=members,
         membership=np.tile(listed, (count, 1)).astype(np.uint8),
         sizes=sizes,
-        images=np.zeros((count, kernels.IMAGES, rows * outputs or size)),
+        pull=np.zeros((count, rows * outputs or size)),
         factor=np.empty((count, side, side)),
     )
 
@@ -175,16 +177,26 @@ def factor_side(coordinates: int, rows: int) -> int:
     return min(coordinates, _LARGEST_FACTOR, 3 * rows + 32 if rows else coordinates)
 
 
-def _advance(rules: kernels.Rules, curvature: kernels.Curvature, batch: kernels.Batch, running: Ints) -> None:
+def _advance(
+    rules: kernels.Rules,
+    curvature: kernels.Curvature,
+    batch: kernels.Batch,
+    spaces: list[kernels.Scratch],
+    running: Ints,
+) -> None:
+    """`spaces` grows to one for each thread."""
     _announce_compilation()
     expected = (
         batch.state["work"][running].sum() / 5 or len(running) * batch.path[0].size * curvature.columns / 100
     )
     shares = min(thread_count(expected), len(running))
-    parts = [running[share::shares].copy() for share in range(shares)]
+    spaces += [
+        kernels.Scratch.allocate(batch.beta.shape[1], batch.pull.shape[1]) for _ in range(len(spaces), shares)
+    ]
+    parts = [(spaces[share], running[share::shares].copy()) for share in range(shares)]
     # Run as plain Python, the kernel would warn of the infinite limits that it compares with.
     with np.errstate(invalid="ignore"):
-        in_parallel(lambda part: kernels.advance(rules, curvature, batch, part), parts, expected)
+        in_parallel(lambda part: kernels.advance(rules, curvature, batch, *part), parts, expected)
 
 
 @cache

@@ -36,6 +36,8 @@ _ROUNDING = 1e-11
 _STAND_IN_PIVOT = 1e4
 _TINY = 1e-300
 _MOST_STEPS = 60
+# A sweep screens this many columns at once, in vector instructions.
+_RUN = 64
 _MOST_ANCHORS_PER_POINT = 5000
 
 #: A lane's single numbers.
@@ -91,6 +93,8 @@ class Rules(NamedTuple):
     lag: int = 1
     least_gain: float = -np.inf
     least_relative_gain: float = 0.0
+    #: Whether any coefficient has a limit other than 0.
+    bounded: bool = True
     #: Multiply-adds after which `advance` pauses, so that Ctrl-C gets through.
     patience: float = 1e9
 
@@ -132,12 +136,12 @@ class Batch(NamedTuple):
     members: Array
     membership: Array
     vectors: Array
-    indices: Array
-    images: Array
+    face: Array
+    pull: Array
     factor: Array
 
 
-VECTORS, INDICES, IMAGES = 18, 5, 4
+VECTORS = 6
 
 
 class Lane(NamedTuple):
@@ -166,11 +170,12 @@ class Lane(NamedTuple):
     membership: Array
     face: Array
     #: Upper triangle U, with UᵀU near the curvature on the first `factored` coordinates of `face`.
+    #: Its diagonal is stored inverted.
     factor: Array
 
 
 class Scratch(NamedTuple):
-    """Work space. Most vectors are indexed by position in the face."""
+    """One thread's work space. Most vectors are indexed by position in the face."""
 
     downhill: Array
     residual: Array
@@ -191,6 +196,11 @@ class Scratch(NamedTuple):
     image: Array
     step_image: Array
     eta: Array
+
+    @classmethod
+    def allocate(cls, coordinates: int, image: int) -> "Scratch":
+        size = max(coordinates, 8)
+        return cls(*np.zeros((12, size)), *np.zeros((4, size), dtype=np.intp), *np.zeros((3, image)))
 
 
 # Nothing here allocates, so arrays need no reference counts.
@@ -240,36 +250,38 @@ def _clear(out: Array) -> None:
         out[i] = 0.0
 
 
+@_inner
+def _next_three(t: int, count: int) -> tuple[Any, Any, Any]:
+    """The indices after t. The last one stands in for those beyond `count`."""
+    return np.uintp(min(t + 1, count - 1)), np.uintp(min(t + 2, count - 1)), np.uintp(min(t + 3, count - 1))
+
+
 @_leaf
 def _add_rows(out: Array, matrix: Array, picks: Array, scales: Array, count: int, start: int) -> None:
     """out += Σ scales[t] · matrix[picks[t], start:]."""
-    stop = start + len(out)
-    for t in range(0, count - 3, 4):
-        a, b = matrix[picks[t], start:stop], matrix[picks[t + 1], start:stop]
-        c, d = matrix[picks[t + 2], start:stop], matrix[picks[t + 3], start:stop]
-        sa, sb, sc, sd = scales[t], scales[t + 1], scales[t + 2], scales[t + 3]
+    for t in range(0, count, 4):
+        u, v, w = _next_three(t, count)
+        a, b = matrix[np.uintp(picks[t])][start:], matrix[np.uintp(picks[u])][start:]
+        c, d = matrix[np.uintp(picks[v])][start:], matrix[np.uintp(picks[w])][start:]
+        sa, sb, sc, sd = scales[t], scales[u] * (u > t), scales[v] * (v > u), scales[w] * (w > v)
         for i in range(len(out)):
             out[i] += sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
-    for t in range(count - count % 4, count):
-        _add(out, scales[t], matrix[picks[t], start:stop])
 
 
 @_leaf
 def _dot_rows(out: Array, matrix: Array, picks: Array, vector: Array, count: int, start: int) -> None:
     """out[t] = matrix[picks[t], start:] · vector."""
-    stop = start + len(vector)
-    for t in range(0, count - 3, 4):
-        a, b = matrix[picks[t], start:stop], matrix[picks[t + 1], start:stop]
-        c, d = matrix[picks[t + 2], start:stop], matrix[picks[t + 3], start:stop]
+    for t in range(0, count, 4):
+        u, v, w = _next_three(t, count)
+        a, b = matrix[np.uintp(picks[t])][start:], matrix[np.uintp(picks[u])][start:]
+        c, d = matrix[np.uintp(picks[v])][start:], matrix[np.uintp(picks[w])][start:]
         sa = sb = sc = sd = 0.0
         for i in range(len(vector)):
             sa += a[i] * vector[i]
             sb += b[i] * vector[i]
             sc += c[i] * vector[i]
             sd += d[i] * vector[i]
-        out[t], out[t + 1], out[t + 2], out[t + 3] = sa, sb, sc, sd
-    for t in range(count - count % 4, count):
-        out[t] = _dot(vector, matrix[picks[t], start:stop])
+        out[t], out[u], out[v], out[w] = sa, sb, sc, sd
 
 
 # The curvature. Only these functions know how it is stored.
@@ -418,7 +430,7 @@ def _solve_lower(factor: Array, vector: Array, picks: Array, scales: Array) -> N
             value = vector[i]
             for earlier in range(start, i):
                 value -= factor[earlier, i] * vector[earlier]
-            vector[i] = value / factor[i, i]
+            vector[i] = value * factor[i, i]
             picks[i - start], scales[i - start] = i, -vector[i]
         _add_rows(vector[stop:], factor, picks, scales, stop - start, stop)
 
@@ -435,7 +447,7 @@ def _solve_upper(factor: Array, vector: Array, picks: Array, dots: Array) -> Non
             value = vector[i] - dots[i - start]
             for later in range(i + 1, stop):
                 value -= factor[i, later] * vector[later]
-            vector[i] = value / factor[i, i]
+            vector[i] = value * factor[i, i]
 
 
 @_leaf
@@ -449,11 +461,12 @@ def _remove_from_factor(factor: Array, size: int, gone: int, spare: Array) -> No
         spare[t] = factor[gone, t]
     for i in range(gone + 1, size):
         source, target, carried = factor[i, i:size], factor[i - 1, i - 1 : size - 1], spare[i:size]
-        length = np.sqrt(source[0] * source[0] + carried[0] * carried[0])
-        cosine, sine = source[0] / length, carried[0] / length
+        cosine = 1 / np.sqrt(1 + (source[0] * carried[0]) ** 2)
+        sine, inverse = cosine * source[0] * carried[0], cosine * source[0]
         for t in range(len(source)):
             target[t] = cosine * source[t] + sine * carried[t]
             carried[t] = cosine * carried[t] - sine * source[t]
+        target[0] = inverse
 
 
 @_inner
@@ -491,10 +504,10 @@ def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int
                 work.picks[i], work.scales[i] = i, -factor[i, place]
             _add_rows(entries, factor, work.picks, work.scales, place, place)
             pivot = entries[0]
-            scale = 1 / np.sqrt(pivot + floor) if pivot > floor else 0.0
-            for t in range(len(entries)):
-                entries[t] *= scale
-        factor[place, place] = np.sqrt(pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
+        inverse = 1 / np.sqrt(pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
+        for t in range(0 if done else len(entries)):
+            entries[t] *= inverse if pivot > floor else 0.0
+        factor[place, place] = inverse
     return True
 
 
@@ -596,25 +609,21 @@ def _sweep(
     columns, on_gram, l1 = h.columns, h.storage == GRAM, state["l1"]
     # By Cauchy and Schwarz, no gradient is further from the anchor's than radius · its column's length.
     radius, slopes = 0.0 if on_gram else np.sqrt(_dot(lane.pull, lane.pull)), work.norms[:columns]
-    _clear(slopes)
-    for k in range(rules.outputs):
-        start = k * columns
-        beta, gradient = lane.beta[start:], lane.anchor_gradient[start:]
-        lower, upper, pull = (
-            lane.lower[start:],
-            lane.upper[start:],
-            lane.pull[start:] if on_gram else gradient,
-        )
-        for j in range(columns):
-            slope = abs(gradient[j] + on_gram * pull[j]) + radius * lengths[j]
-            if beta[j] != 0:
-                slope = np.inf if full | (beta[j] == lower[j]) | (beta[j] == upper[j]) else 0.0
-            slope *= slope
-            slopes[j] = slopes[j] + slope if rules.grouped else max(slopes[j], slope)
-    gain = 0.0
-    for j in range(columns):
-        if slopes[j] > (l1 * lane.l1[j]) ** 2 and lane.lower[j] < lane.upper[j]:
-            gain += _update_column(rules, state, h, lane, work, j, full)
+    if_active, gain = np.inf if full or rules.bounded else 0.0, 0.0
+    for first in range(0, columns, _RUN):
+        run, weights, due = slopes[first : first + _RUN], lane.l1[first:], 0
+        for k in range(rules.outputs):
+            start, due = k * columns + first, 0
+            beta, gradient, length = lane.beta[start:], lane.anchor_gradient[start:], lengths[first:]
+            pull = lane.pull[start:] if on_gram else gradient
+            for t in range(len(run)):
+                slope = (abs(gradient[t] + on_gram * pull[t]) + radius * length[t]) ** 2
+                slope, before = if_active if beta[t] != 0 else slope, run[t] if k else 0.0
+                run[t] = before + slope if rules.grouped else max(before, slope)
+                due += run[t] > (l1 * weights[t]) ** 2
+        for j in range(first, first + len(run) if due else 0):
+            if slopes[j] > (l1 * lane.l1[j]) ** 2 and lane.lower[j] < lane.upper[j]:
+                gain += _update_column(rules, state, h, lane, work, j, full)
     return gain
 
 
@@ -1149,11 +1158,11 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
 
 
 @_entry
-def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> None:
+def advance(rules: Rules, curvature: Curvature, batch: Batch, work: Scratch, lanes: Array) -> None:
     """Advance each of `lanes` until it ends, needs an exact gradient, or has worked for long enough."""
-    spent, spare_factor, size = 0.0, -1, batch.beta.shape[1]
+    spent, spare_factor = 0.0, -1
     for index in lanes:
-        state, v, i, m = batch.state[index], batch.vectors[index], batch.indices[index], batch.images[index]
+        state, v = batch.state[index], batch.vectors[index]
         if spare_factor >= 0 and state["factored"] < 0:
             # Memory that a finished lane has touched is in the cache, and costs no page faults.
             state["factor"], spare_factor = spare_factor, -1
@@ -1163,13 +1172,9 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, lanes: Array) -> N
             curvature.starts, curvature.rows, curvature.values,
         )
         lane = Lane(
-            batch.l1[state["set"]], batch.l2[state["set"]], v[0], v[1], batch.beta[index], v[2], v[3][:size],
-            v[4], v[17], m[0], batch.members[index], batch.membership[index], i[0],
+            batch.l1[state["set"]], batch.l2[state["set"]], v[0], v[1], batch.beta[index], v[2], v[3], v[4],
+            v[5], batch.pull[index], batch.members[index], batch.membership[index], batch.face[index],
             batch.factor[state["factor"]],
-        )
-        work = Scratch(
-            v[5], v[6], v[7], v[8], v[9], v[10], v[11], v[12], v[13], v[14], v[15], v[16],
-            i[1], i[2], i[3], i[4], m[1], m[2], m[3],
         )
         # fmt: on
         state["work"] = 0.0
@@ -1188,8 +1193,7 @@ def sparse_product(
     """Put Z or Zᵀ times each of `vectors` into the zeros `out`. Four vectors share each reading of Z."""
     for first in range(0, len(vectors), 4):
         # Missing vectors repeat the last one, and write the same results again.
-        ia, ib = first, min(first + 1, len(vectors) - 1)
-        ic, id_ = min(first + 2, len(vectors) - 1), min(first + 3, len(vectors) - 1)
+        ia, (ib, ic, id_) = first, _next_three(first, len(vectors))
         a, b, c, d = vectors[ia], vectors[ib], vectors[ic], vectors[id_]
         out_a, out_b, out_c, out_d = out[ia], out[ib], out[ic], out[id_]
         for j in range(len(starts) - 1):
