@@ -1,10 +1,7 @@
 """Moving a batch of lanes down their paths: the kernel solves, and the objective supplies exact gradients."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -185,7 +182,6 @@ def _advance(
     running: Ints,
 ) -> None:
     """`spaces` grows to one for each thread."""
-    _announce_compilation()
     expected = (
         batch.state["work"][running].sum() / 5 or len(running) * batch.path[0].size * curvature.columns / 100
     )
@@ -197,15 +193,3 @@ def _advance(
     # Run as plain Python, the kernel would warn of the infinite limits that it compares with.
     with np.errstate(invalid="ignore"):
         in_parallel(lambda part: kernels.advance(rules, curvature, batch, *part), parts, expected)
-
-
-@cache
-def _announce_compilation() -> None:
-    """Say so, once, if numba has no compiled copy of the present kernels on disk."""
-    if not hasattr(kernels.advance, "stats"):
-        return
-    folder, edited = kernels.advance.stats.cache_path, Path(kernels.__file__).stat().st_mtime
-    pattern = "kernels.advance-*.py{}{}*.nbi".format(*sys.version_info)
-    if not (folder and any(index.stat().st_mtime >= edited for index in Path(folder).glob(pattern))):
-        often = "once" if folder else "in each process until NUMBA_CACHE_DIR names a writable folder"
-        print(f"glmnet_bridge: compiling the Python engine. This happens {often}.", file=sys.stderr)

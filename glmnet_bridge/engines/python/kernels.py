@@ -11,12 +11,15 @@ scale of x: standardisation is part of each coordinate's penalty weights.
 Everything compiled is in this file, because numba's cache misses edits to a callee in another file.
 """
 
+import gc
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.core import event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -225,6 +228,22 @@ def _entry(function: Callable[..., None]) -> Any:
     except RuntimeError:
         # Neither the install folder nor the user's cache can be written.
         return _compile()(function)
+
+
+class _Compilation(event.Listener):
+    """Explains the wait for the compiler, and cuts a tenth from it by pausing garbage collection."""
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is advance:
+            is_kept = advance.stats.cache_path
+            often = "once" if is_kept else "in each process until NUMBA_CACHE_DIR names a writable folder"
+            print(f"glmnet_bridge: compiling the Python engine. This happens {often}.", file=sys.stderr)
+            self._was_collecting = gc.isenabled()
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if ended.data["dispatcher"] is advance and self._was_collecting:
+            gc.enable()
 
 
 # Linear algebra. Four rows at a time keep a vector in registers.
@@ -705,9 +724,10 @@ def _choose_preconditioner(
     elif known >= 0 or always or state["debt"] > price:
         # A small factor costs less than the extra steps after a large change of the ridge term.
         dated = size <= 64 and state["l2"] < 0.55 * state["factor_l2"]
-        done = 0 if dated or known < size // 2 or state["debt"] > price else known
+        # A literal 0 would make numba compile the callee twice.
+        done = known * (not (dated or known < size // 2 or state["debt"] > price))
         while not _update_factor(h, lane, work, done, size):
-            done = 0
+            done = np.intp(0)
         if done == 0:
             state["debt"], state["factor_l2"] = 0.0, state["l2"]
             state["work"] += price
@@ -1218,3 +1238,6 @@ def sparse_product(
                         out_c[i] + value * sc,
                         out_d[i] + value * sd,
                     )
+
+
+event.register("numba:compile", _Compilation())

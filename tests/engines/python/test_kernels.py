@@ -1,11 +1,15 @@
 """Compilation happens once, and changes no answer."""
 
+import gc
 import json
 import os
 import subprocess
 import sys
 
 import numpy as np
+from numba.core import event
+
+from glmnet_bridge.engines.python import kernels
 
 FITS = """
 import json, numpy as np, glmnet_bridge as gb
@@ -38,3 +42,11 @@ def test_a_second_process_compiles_nothing_and_plain_python_agrees():
     compiled, signatures, misses, messages = run()
     assert (signatures, misses, messages) == ([1, 1], 0, "")
     np.testing.assert_allclose(run(NUMBA_DISABLE_JIT="1")[0], compiled, atol=1e-7)
+
+
+def test_only_the_solvers_compilation_is_announced_and_garbage_collection_resumes(capsys):
+    with event.trigger_event("numba:compile", data={"dispatcher": print}):
+        assert (capsys.readouterr().err, gc.isenabled()) == ("", True)
+    with event.trigger_event("numba:compile", data={"dispatcher": kernels.advance}):
+        assert "compiling the Python engine. This happens once." in capsys.readouterr().err
+    assert gc.isenabled()
