@@ -14,11 +14,11 @@ _TIE = 1e-13
 def choose(cvm: Floats, cvsd: Floats, measure: str) -> tuple[int, int]:
     """The indices for "min" and "1se" among candidates listed from the simplest on."""
     loss = -cvm if higher_is_better(measure) else cvm
-    if np.isnan(loss).all():
+    least = np.fmin.reduce(loss)
+    if np.isnan(least):
         raise EngineError(
             f"No fold could be scored by {measure!r}. Use fewer folds, so that each has both outcomes."
         )
-    least = np.nanmin(loss)
     slack = _TIE * abs(least)
-    best = int(np.argmax(loss <= least + slack))
-    return best, int(np.argmax(loss <= loss[best] + cvsd[best] + slack))
+    best = int((loss <= least + slack).argmax())
+    return best, int((loss <= loss[best] + cvsd[best] + slack).argmax())

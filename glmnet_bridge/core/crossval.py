@@ -54,6 +54,12 @@ def score_fold(plan: CVPlan, full: Sequence[Path], paths: Sequence[Path], scorer
         parts = [score_fold(plan, [master], [path], scorer) for master, path in zip(full, paths, strict=True)]
         loss, weight, spread, eta = zip(*parts, strict=True)
         return FoldScore(np.concatenate(loss), weight[0], _join(spread), _join(eta))
+    columns = paths[0].columns
+    return scorer(aligned_coefs(plan, full, paths), None if columns is None else columns[1:] - 1)
+
+
+def aligned_coefs(plan: CVPlan, full: Sequence[Path], paths: Sequence[Path]) -> Floats:
+    """(K, columns, models) in the order of `score_fold`, from paths that all hold the same columns."""
     aligned = []
     for master, path in zip(full, paths, strict=True):
         for blend in map(path.blend, (1.0, *plan.gammas)):
@@ -63,8 +69,7 @@ def score_fold(plan: CVPlan, full: Sequence[Path], paths: Sequence[Path], scorer
                 aligned.append(
                     blend.coefs[..., np.arange(len(master.lambdas)).clip(max=len(path.lambdas) - 1)]
                 )
-    coefs = np.concatenate(aligned, axis=-1) if len(aligned) > 1 else aligned[0]
-    return scorer(coefs, None if paths[0].columns is None else paths[0].columns[1:] - 1)
+    return np.concatenate(aligned, axis=-1) if len(aligned) > 1 else aligned[0]
 
 
 def _join(parts: Sequence[Any]) -> Floats | None:

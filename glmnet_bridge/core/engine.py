@@ -24,6 +24,18 @@ class Engine(Protocol):
     ) -> list[CVResult]:
         """A path and its curve for each alpha. `prepare` is applied to each fold."""
 
+    def batch_size(
+        self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None
+    ) -> int:
+        """How many plans like this one `repeat` should be given at once."""
+        return 1
+
+    def repeat(
+        self, problem: Problem, alphas: Sequence[float], plans: Sequence[CVPlan], prepare: Preparation | None
+    ) -> list[list[CVResult]]:
+        """`cross_validate` for each of some plans that differ in their folds."""
+        return [self.cross_validate(problem, alphas, plan, prepare) for plan in plans]
+
 
 def cross_validate_by_fold(
     engine: Engine,

@@ -31,9 +31,13 @@ def check_problem(problem: Problem, labels: Sequence[object]) -> None:
 
 
 def check_folds(problem: Problem, folds: Folds, labels: Sequence[object]) -> None:
-    weighted = problem.weights > 0
-    for fold, label in enumerate(folds.labels):
-        rows = np.flatnonzero(folds.train[fold][folds.group] & weighted)
+    weighted, unproven = problem.weights > 0, np.ones(len(folds), dtype=bool)
+    # More rows never add a fault, so one sound group vouches for every fold that trains on it.
+    for group in range(2):
+        if not _fault(problem, np.flatnonzero((folds.group == group) & weighted), labels):
+            unproven &= ~folds.train[:, group]
+    for fold in np.flatnonzero(unproven):
+        rows, label = np.flatnonzero(folds.train[fold][folds.group] & weighted), folds.labels[fold]
         if fault := _fault(problem, rows, labels):
             raise InputError(
                 f"Without fold {label!r}, the training rows have {fault}. Merge rare classes or add data; "

@@ -22,7 +22,7 @@ from glmnet_bridge.models.cv_plan import read_folds
 from glmnet_bridge.models.options import CVOptions, refuse_unknown
 from glmnet_bridge.models.specification import Specification, specify
 from glmnet_bridge.tuning.parallel import spread
-from glmnet_bridge.tuning.repeats import count_votes, run_repeat, run_repeats
+from glmnet_bridge.tuning.repeats import count_votes, in_batches, run_batch, run_repeats
 from glmnet_bridge.tuning.resampling import FoldDrawer, plan_repeats, prepared_on, restrict, shuffled_folds
 from glmnet_bridge.tuning.summary import Summarised, seed_phrase
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep, run_sweep
@@ -148,7 +148,7 @@ def _tune_and_score(
     train = outer.folds.train_rows(fold)
     prepared = prepared_on(spec, train)
     part = restrict(spec, prepared, train)
-    results = [run_repeat(part, alphas, numbered, engine) for numbered in enumerate(plans)]
+    results = [run_batch(part, alphas, batch, engine) for batch in in_batches(part, alphas, plans, engine)]
     sweep = count_votes(part, alphas, rule, plans, results, engine.info)
     coefs = sweep.best_fit.glmnet_fit.coefficients_at(sweep.best.lambda_, gamma=sweep.best.gamma)[1]
     return sweep.best, row_scorer(prepared, outer, fold)(coefs, None)

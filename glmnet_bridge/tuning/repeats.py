@@ -1,9 +1,10 @@
 """The sweep on many shuffles of the folds, and the candidate that wins most often."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Unpack
+from itertools import chain
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,13 @@ from glmnet_bridge.tuning.resampling import FoldDrawer, folds_for_repeats, plan_
 from glmnet_bridge.tuning.sweep import DEFAULT_ALPHAS, Sweep
 
 _NO_PATH = Path(np.empty(0), np.empty((0, 0, 0)), np.empty(0), 0.0)
+
+
+class Batch(NamedTuple):
+    """Repeats that an engine is given in one call."""
+
+    plans: Sequence[CVPlan]
+    is_first: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,18 +151,29 @@ def run_repeats(
     """`repeated_sweep` on a problem that is already checked, with folds from `draw`."""
     alphas, rule = checks.mixing_values("alphas", alphas), checks.one_of("rule", rule, RULES)
     plans, engine = plan_shuffles(spec, options, draw, repeats), options.get("engine", "auto")
-    task = partial(run_repeat, spec, alphas)
-    results = spread("Repeats", task, list(enumerate(plans)), engine, n_jobs)
-    return count_votes(spec, alphas, rule, plans, results, get_engine(engine).info)
+    local = get_engine(engine)
+    batches = spread(
+        "Repeats", partial(run_batch, spec, alphas), in_batches(spec, alphas, plans, local), engine, n_jobs
+    )
+    return count_votes(spec, alphas, rule, plans, batches, local.info)
 
 
-def run_repeat(
-    spec: Specification, alphas: Sequence[float], numbered: tuple[int, CVPlan], engine: Engine
-) -> list[CVResult]:
-    """One repeat's curves. Every repeat has the same paths, so only the first keeps its coefficients."""
-    number, plan = numbered
-    results = engine.cross_validate(spec.problem, alphas, plan, spec.prepare)
-    return [CVResult(_NO_PATH, result.curve, result.relaxed) for result in results] if number else results
+def in_batches(
+    spec: Specification, alphas: Sequence[float], plans: Sequence[CVPlan], engine: Engine
+) -> list[Batch]:
+    """The batches don't depend on `n_jobs`, so neither does the last bit of a result."""
+    size = engine.batch_size(spec.problem, alphas, plans[0], spec.prepare)
+    return [Batch(plans[start : start + size], start == 0) for start in range(0, len(plans), size)]
+
+
+def run_batch(
+    spec: Specification, alphas: Sequence[float], batch: Batch, engine: Engine
+) -> list[list[CVResult]]:
+    """Each repeat's curves. Every repeat has the same paths, so a later one that runs alone drops them."""
+    runs = engine.repeat(spec.problem, alphas, batch.plans, spec.prepare)
+    if batch.is_first or len(runs) > 1:
+        return runs
+    return [[CVResult(_NO_PATH, result.curve, result.relaxed) for result in runs[0]]]
 
 
 def count_votes(
@@ -162,11 +181,11 @@ def count_votes(
     alphas: Sequence[float],
     rule: str,
     plans: Sequence[CVPlan],
-    results: Sequence[Sequence[CVResult]],
+    batches: Iterable[list[list[CVResult]]],
     engine: EngineInfo,
 ) -> RepeatedSweep:
-    """Join the repeats' results, which are indexed by repeat and then by alpha."""
-    fits = {}
+    """Join what `run_batch` returned."""
+    results, fits = list(chain.from_iterable(batches)), {}
     for alpha, runs in zip(alphas, zip(*results, strict=True), strict=True):
         # Rounding can move the point at which a path stops.
         length = min(len(run.curve.cvm) for run in runs)

@@ -56,6 +56,39 @@ def test_each_repeat_votes_as_a_sweep_on_its_folds_does(engine, family, options)
         np.testing.assert_allclose(fit.cvm, np.mean([sweep.fits[alpha].cvm for sweep in sweeps], axis=0))
 
 
+@pytest.mark.filterwarnings("ignore::glmnet_bridge.ConvergenceWarning")
+@pytest.mark.parametrize("family", ["gaussian", "mgaussian"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"intercept": False, "upper_limits": 0.3},
+        {"weights": np.arange(120) % 4, "penalty_factor": np.arange(8)},
+        {"pmax": 6, "alphas": (0.9, 1)},
+        {"relax": True, "alphas": (1,)},
+        {"lambdas": None, "nlambda": 5, "alignment": "fraction"},
+    ],
+)
+def test_repeats_that_are_solved_together_have_the_curves_of_separate_sweeps(family, options):
+    x, y = simulate(family)
+    options = {
+        "lambdas": [1, 0.3, 0.1, 0.01],
+        "family": family,
+        "thresh": 1e-18,
+        "engine": "python",
+    } | options
+    # More than one batch, with folds that differ in number and size.
+    foldids = [np.random.default_rng(seed).integers(3 + seed % 4, size=len(y)) for seed in range(23)]
+    search = gb.repeated_sweep(x, y, repeats=len(foldids), foldid=foldids, **options)
+    # Keeping the predictions makes a sweep score its rows, and not their moments.
+    sweeps = [gb.alpha_sweep(x, y, foldid=foldid, keep=True, **options) for foldid in foldids]
+    for alpha, fit in search.fits.items():
+        curves = [(sweep.fits[alpha].cvm, sweep.fits[alpha].cvsd) for sweep in sweeps]
+        np.testing.assert_allclose((fit.cvm, fit.cvsd), np.mean(curves, axis=0), rtol=1e-6)
+    winners = [search.candidates[winner] for winner in search.winners]
+    assert [best.position for best in winners] == [sweep.best.position for sweep in sweeps]
+
+
 @given(seed=st.integers(0, 1000), repeats=st.integers(1, 6))
 def test_the_two_choices(seed, repeats):
     x, y = simulate(seed=seed)

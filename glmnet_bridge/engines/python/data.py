@@ -7,13 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints, Mask, is_sparse, row_blocks
-from glmnet_bridge.core.crossval import CVPlan, FoldScore, row_scorer, score_fold, summarise
+from glmnet_bridge.core.crossval import CVPlan, FoldScore, aligned_coefs, row_scorer, score_fold, summarise
+from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.progress import progress
 from glmnet_bridge.core.results import CVResult, Path
 from glmnet_bridge.engines.python.descent import factor_side
 from glmnet_bridge.engines.python.moments import Moments, group_moments, mostly_filled
-from glmnet_bridge.engines.python.objective import LeastSquares, Objective, squared_error_scorer
+from glmnet_bridge.engines.python.objective import LeastSquares, Objective, squared_errors
 from glmnet_bridge.engines.python.paths import Training
 from glmnet_bridge.engines.python.refills import Shear, ShearedObjective
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
@@ -39,6 +40,10 @@ class Data:
         #: Its amounts are those of all rows first, and then those of each fold.
         self.shear: Shear | None = None
         self.width = problem.x.shape[1]
+
+    @staticmethod
+    def of(problem: Problem, folds: Folds) -> "Data":
+        return Data(problem, folds.group, folds.train.shape[1])
 
     def fit_paths(self, alphas: Sequence[float]) -> list[Path]:
         ((paths,),) = self._solve(alphas, np.ones((1, self.groups), dtype=bool))
@@ -89,6 +94,9 @@ class Data:
     def from_moments(self) -> bool:
         return self.problem.family.least_squares and self.uses_gram
 
+    def scores_from_moments(self, plan: CVPlan) -> bool:
+        return self.from_moments and plan.measure != "mae" and plan.grouped and not plan.keep
+
     @cached_property
     def centre(self) -> Floats:
         """A typical value of each column, which no single group's outliers can move."""
@@ -105,7 +113,7 @@ class Data:
     def _solve(self, alphas: Sequence[float], members: Mask) -> Iterator[list[list[Path]]]:
         """Paths by training set and alpha, in batches that fit in memory."""
         with progress("Fitting paths", _PROGRESS_STEPS) as report:
-            for batch in row_blocks(len(members), self._cells_per_set(len(alphas)), _BATCH_CELLS):
+            for batch in row_blocks(len(members), self.cells_per_set(len(alphas)), _BATCH_CELLS):
                 shear = self.shear and self.shear.of_sets(batch)
                 training = self._training(members[batch], shear)
                 table = training.solve(alphas, partial(_report_share, report, batch, len(members)))
@@ -122,16 +130,21 @@ class Data:
         return Training(self.problem, objective, moments, members, members @ self.sizes)
 
     def _score(self, plan: CVPlan, full: list[Path], paths: dict[int, list[Path]]) -> list[FoldScore]:
-        if not self.from_moments or plan.measure == "mae" or not plan.grouped or plan.keep:
+        if not self.scores_from_moments(plan):
             return self.score_rows(plan, full, paths)
-        held_out, root = self.moments.merge(plan.folds.test[list(paths)]), plan.measure == "rmse"
+        if not paths:
+            return []
+        held_out, table = self.moments.merge(plan.folds.test[list(paths)]), list(paths.values())
 
-        def score(job: tuple[int, list[Path]]) -> FoldScore:
-            return score_fold(plan, full, job[1], squared_error_scorer(held_out, job[0], self.width, root))
+        def score(folds: slice) -> list[FoldScore]:
+            coefs = np.array([aligned_coefs(plan, full, row) for row in table[folds]])
+            return squared_errors(held_out[folds], coefs, plan.measure == "rmse")
 
-        return in_parallel(score, list(enumerate(paths.values())), 50 * self.width**2)
+        blocks = row_blocks(len(table), sum(path.coefs.size for path in full) * (1 + len(plan.gammas)))
+        return [each for some in in_parallel(score, blocks, 50 * self.width**2) for each in some]
 
-    def _cells_per_set(self, alphas: int) -> int:
+    def cells_per_set(self, alphas: int) -> int:
+        """About how many numbers the solver holds for one training set."""
         settings, outputs, n = self.problem.settings, self.problem.outputs, len(self.group)
         size = outputs * (1 + self.width)
         points = settings.nlambda if settings.lambdas is None else len(settings.lambdas)

@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmnet_bridge.core.crossval import CVPlan
-from glmnet_bridge.core.engine import cross_validate_by_fold
+from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
 from glmnet_bridge.core.families.builtin import MultiGaussian
 from glmnet_bridge.core.problem import Preparation, Problem, Refill
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
 from glmnet_bridge.core.version import __version__
 from glmnet_bridge.engines.python.data import Data, in_best_storage
 from glmnet_bridge.engines.python.refills import Shear
+from glmnet_bridge.engines.python.repeats import cross_validate_together, plans_at_once
 from glmnet_bridge.engines.python.threads import own_threads
 
 
 @dataclass(frozen=True)
-class PythonEngine:
+class PythonEngine(Engine):
     """`threads` is by default as many as BLAS would use."""
 
     threads: int | None = None
@@ -35,8 +36,7 @@ class PythonEngine:
     def cross_validate(
         self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
     ) -> list[CVResult]:
-        folds = plan.folds
-        data = Data(problem, folds.group, folds.train.shape[1])
+        folds, data = plan.folds, Data.of(problem, plan.folds)
         if isinstance(prepare, Refill) and data.uses_gram:
             fills = np.array(
                 [prepare.filled, *(prepare.learn(folds.train_rows(k)) for k in range(len(folds)))]
@@ -46,6 +46,18 @@ class PythonEngine:
             return cross_validate_by_fold(self, problem, alphas, plan, prepare)
         with own_threads(_size(problem), self.threads):
             return in_best_storage(data).cross_validate(alphas, plan)
+
+    def batch_size(
+        self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None
+    ) -> int:
+        return 1 if prepare or _scales_response(problem) else plans_at_once(problem, alphas, plan)
+
+    def repeat(
+        self, problem: Problem, alphas: Sequence[float], plans: Sequence[CVPlan], prepare: Preparation | None
+    ) -> list[list[CVResult]]:
+        if all(self.batch_size(problem, alphas, plan, prepare) > 1 for plan in plans):
+            return cross_validate_together(problem, alphas, plans)
+        return super().repeat(problem, alphas, plans, prepare)
 
 
 def _size(problem: Problem) -> int:

@@ -1,6 +1,7 @@
 """Weighted means and cross-products by group of rows, which add up to those of any training set."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,17 @@ class Moments:
         squares = self.scatter if self.scatter.ndim == 2 else np.diagonal(self.scatter, axis1=1, axis2=2)
         return np.maximum(squares, 0) / self.weight[:, None]
 
+    @classmethod
+    def joined(cls, parts: Sequence["Moments"]) -> "Moments":
+        """The groups of each part in turn."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, groups: slice) -> "Moments":
+        return Moments(self.weight[groups], self.pivot[groups], self.shift[groups], self.scatter[groups])
+
     def __add__(self, other: "Moments") -> "Moments":
         """Group by group, the moments of both sets of rows."""
-        both = Moments(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
-        return both.merge(np.tile(np.eye(len(self.weight), dtype=bool), 2))
+        return Moments.joined([self, other]).merge(np.tile(np.eye(len(self.weight), dtype=bool), 2))
 
     def merge(self, members: Mask) -> "Moments":
         """The moments of unions of groups, given as (unions, G). Nothing is ever subtracted."""
@@ -53,8 +61,8 @@ class Moments:
         gaps *= np.sqrt(weights)[..., None]
         scatter = members.astype(float) @ self.scatter.reshape(len(self.weight), -1)
         scatter = scatter.reshape(-1, *self.scatter.shape[1:])
-        for union, between in zip(scatter, gaps, strict=True):
-            union += np.vecdot(between.T, between.T) if union.ndim == 1 else between.T @ between
+        for some in row_blocks(len(scatter), scatter[0].size):
+            scatter[some] += _products(gaps[some], scatter.ndim == 3)
         return Moments(total, pivot, shift, scatter)
 
 
@@ -74,10 +82,10 @@ def group_moments(
         pivot_rows = np.zeros(groups, dtype=np.intp)
         pivot_rows[group[rows]] = rows
         pivot = np.hstack([x[pivot_rows], extra[pivot_rows]])
-        sums, squares = _dense_sums(x, extra, weights, group, pivot, cross)
+        sums, squares = _dense_sums(x, extra, weights, group, pivot, pivot_rows, cross)
     shift = sums / np.where(weight > 0, weight, 1)[:, None]
-    for square, total, mean in zip(squares, sums, shift, strict=True):
-        square -= np.outer(total, mean) if cross else total * mean
+    for some in row_blocks(groups, squares[0].size):
+        squares[some] -= sums[some, :, None] * shift[some, None] if cross else sums[some] * shift[some]
     return Moments(weight, pivot, shift, squares)
 
 
@@ -96,8 +104,13 @@ def subtract_row(x: Any, row: Floats) -> Any:
     return x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(row[None]) if row.any() else x
 
 
+def _products(gaps: Floats, cross: bool) -> Floats:
+    """From (groups, rows, q) to each group's cross-products, or only its sums of squares."""
+    return gaps.mT @ gaps if cross else np.einsum("gij,gij->gj", gaps, gaps)
+
+
 def _dense_sums(
-    x: Floats, extra: Floats, weights: Floats, group: Ints, pivot: Floats, cross: bool
+    x: Floats, extra: Floats, weights: Floats, group: Ints, pivot: Floats, pivot_rows: Ints, cross: bool
 ) -> tuple[Floats, Floats]:
     (groups, width), p = pivot.shape, x.shape[1]
     roots, weighted = np.sqrt(weights), bool((weights != 1).any())
@@ -113,17 +126,25 @@ def _dense_sums(
         for block in blocks:
             order = np.argsort(codes[block], kind="stable")
             order += block.start
-            extras, scales = extra[order], roots[order]
-            stops = np.bincount(codes[block], minlength=groups).cumsum().tolist()
-            for code, run in enumerate(map(slice, [0, *stops], stops)):
-                gaps = np.empty((run.stop - run.start, width), order="F" if by_columns else "C")
-                rows = x.T.take(order[run], axis=1).T if by_columns else x[order[run]]
-                np.subtract(rows, pivot[code, :p], out=gaps[:, :p])
-                np.subtract(extras[run], pivot[code, p:], out=gaps[:, p:])
+            counts = np.bincount(codes[block], minlength=groups)
+            starts = counts.cumsum() - counts
+            for some in row_blocks(groups, width * max(counts.max(), width * cross)):
+                # Short groups are made equally long with their pivot rows, which add nothing.
+                places = np.arange(counts[some].max())
+                rows = order.take(starts[some, None] + places, mode="clip")
+                np.copyto(rows, pivot_rows[some, None], where=places >= counts[some, None])
+                if by_columns:
+                    values, gaps = x.T.take(rows, axis=1), np.empty((width, *rows.shape))
+                    values, gaps = values.transpose(1, 2, 0), gaps.transpose(1, 2, 0)
+                else:
+                    values, gaps = x[rows], np.empty((*rows.shape, width))
+                np.subtract(values, pivot[some, None, :p], out=gaps[..., :p])
+                np.subtract(extra[rows], pivot[some, None, p:], out=gaps[..., p:])
+                scales = roots[rows]
                 if weighted:
-                    gaps *= scales[run, None]
-                sums[code] += scales[run] @ gaps
-                squares[code] += gaps.T @ gaps if cross else np.einsum("ij,ij->j", gaps, gaps)
+                    gaps *= scales[..., None]
+                sums[some] += (scales[:, None] @ gaps)[:, 0]
+                squares[some] += _products(gaps, cross)
         return sums, squares
 
     # Each group's part of a block fits in the cache, yet is long enough for threads to overlap.

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints
-from glmnet_bridge.core.crossval import FoldScore, Scorer
+from glmnet_bridge.core.crossval import FoldScore
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.moments import Moments
 
@@ -104,17 +104,16 @@ class LeastSquares(Objective):
         return self._grams[sets]
 
 
-def squared_error_scorer(held_out: Moments, fold: int, p: int, root: bool) -> Scorer:
-    """A fold's mean squared error, as a quadratic form in its moments of [x, y − offset]."""
+def squared_errors(held_out: Moments, coefs: Floats, root: bool) -> list[FoldScore]:
+    """Each fold's mean squared errors, as quadratic forms in its moments of [x, y − offset].
 
-    def scorer(coefs: Floats, columns: Ints | None) -> FoldScore:
-        weight, scatter = float(held_out.weight[fold]), held_out.scatter[fold]
-        mean, slopes = held_out.pivot[fold] + held_out.shift[fold], coefs[:, 1:]
-        spread = np.einsum("kjm,kjm->m", slopes, scatter[:p, :p] @ slopes - 2 * scatter[p:, :p, None])
-        bias = mean[p:, None] - coefs[:, 0] - mean[:p] @ slopes
-        error = np.maximum(spread + scatter[p:, p:].trace(), 0) / (weight or np.nan) + np.square(bias).sum(
-            axis=0
-        )
-        return FoldScore(np.sqrt(error) if root else error, weight)
-
-    return scorer
+    `coefs` is (folds, K, P, models).
+    """
+    p, slopes, weight = coefs.shape[2] - 1, coefs[:, :, 1:], held_out.weight
+    mean, scatter = held_out.mean, held_out.scatter
+    pulls = scatter[:, None, :p, :p] @ slopes
+    pulls -= 2 * scatter[:, p:, :p, None]
+    spread = np.einsum("fkjm,fkjm->fm", slopes, pulls) + scatter[:, p:, p:].trace(0, 1, 2)[:, None]
+    bias = mean[:, p:, None] - coefs[:, :, 0] - (mean[:, None, None, :p] @ slopes)[:, :, 0]
+    errors = np.maximum(spread, 0) / np.where(weight, weight, np.nan)[:, None] + np.square(bias).sum(axis=1)
+    return list(map(FoldScore, np.sqrt(errors) if root else errors, weight.tolist()))

@@ -39,7 +39,9 @@ class Training:
     members: Mask
     sizes: Ints
 
-    def solve(self, alphas: Sequence[float], report: Callable[[float], object]) -> list[list[Path]]:
+    def solve(
+        self, alphas: Sequence[float], report: Callable[[float], object] = lambda share: None
+    ) -> list[list[Path]]:
         """For each training set, a path for each alpha."""
         sets, rules, count = self._null.sets, conventions.path_rules(self.problem), len(self.sizes)
         objective, paths = self.objective, {}
@@ -57,6 +59,23 @@ class Training:
             paths |= {alpha: found[index :: len(others)] for index, alpha in enumerate(others)}
         table = [[paths[alpha][index] for alpha in alphas] for index in range(count)]
         return self._relax(table) if self.problem.settings.relax else table
+
+    def solve_side_by_side(self, alphas: Sequence[float]) -> tuple[list[Path], Floats] | None:
+        """The first set's paths, and the other sets' coefficients as (sets − 1, K, P, alphas · L).
+
+        This spares making a `Path` for every lane. It needs Gram matrices, and is None unless all lanes
+        have the same lambdas and reach the last of them.
+        """
+        settings = self.problem.settings
+        if settings.lambdas is None or settings.relax:
+            return None
+        lanes, rules = self._lanes(np.array(alphas, dtype=float)), conventions.path_rules(self.problem)
+        solved = descend(self.objective, self._null.sets, lanes, rules, settings.thresh)
+        if (solved.status != kernels.FINISHED).any():
+            return None
+        first = self._paths(solved, lanes, len(alphas))
+        coefs = np.moveaxis(solved.coefs[len(alphas) :].reshape(-1, len(alphas), *first[0].coefs.shape), 1, 3)
+        return first, coefs.reshape(*coefs.shape[:3], -1)
 
     @cached_property
     def _null(self) -> NullModels:
@@ -80,14 +99,15 @@ class Training:
 
         return in_parallel(of_set, range(len(self.sizes)), rows.z.values.size)
 
-    def _paths(self, solved: Descent, lanes: Lanes) -> list[Path]:
+    def _paths(self, solved: Descent, lanes: Lanes, first: int | None = None) -> list[Path]:
+        """Restate all lanes, and return their paths, or those of the `first` ones."""
         self._restate(solved, lanes)
         for lane in np.flatnonzero(solved.status != kernels.FINISHED):
             limit = "maxit" if solved.status[lane] == kernels.OUT_OF_PASSES else "pmax"
             report_short_path(limit, int(solved.points[lane]), self.problem)
         nulldev = (2 * self._null.sets.half_null_deviance * self.moments.weight)[lanes.set].tolist()
         in_order = solved.columns.shape[1] == self._width and (np.diff(solved.columns) == 1).all()
-        shapes = np.column_stack([solved.points, solved.widths, solved.passes]).tolist()
+        shapes = np.column_stack([solved.points, solved.widths, solved.passes])[:first].tolist()
         return [
             Path(
                 lanes.lambdas[lane, :count],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmnet_bridge.core.crossval import CVPlan
-from glmnet_bridge.core.engine import cross_validate_by_fold, report_short_path
+from glmnet_bridge.core.engine import Engine, cross_validate_by_fold, report_short_path
 from glmnet_bridge.core.families.cox import Cox
 from glmnet_bridge.core.problem import Control, Preparation, Problem, Settings
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
@@ -19,7 +19,7 @@ from glmnet_bridge.engines.r.runtime import PrivateR, Runtime, StartError, chose
 _POINTS_FOR_FIRST_LAMBDA = 3
 
 
-class REngine:
+class REngine(Engine):
     """`n_jobs` workers share a sweep's alphas, with the same results as one."""
 
     def __init__(self, n_jobs: int = 1) -> None:

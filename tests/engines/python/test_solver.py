@@ -200,5 +200,5 @@ def test_batches_and_threads_change_nothing(family, monkeypatch):
 
     together = curves(n_jobs=1)
     np.testing.assert_array_equal(curves(n_jobs=2), together)
-    monkeypatch.setattr(data.Data, "_cells_per_set", lambda self, alphas: 10**9)
+    monkeypatch.setattr(data.Data, "cells_per_set", lambda self, alphas: 10**9)
     np.testing.assert_allclose(curves(), together, rtol=1e-8)
