@@ -59,6 +59,10 @@ def row_losses(family: Family, measure: str, y: Floats, eta: Floats) -> Floats:
     if measure == "deviance" and not scores_classes:
         return family.unit_deviance(y, eta)
     mean = family.mean(eta)
+    if measure == "deviance" and not family.multivariate and (y == y.astype(bool)).all():
+        # Only the probability of the class that was seen counts.
+        seen = np.abs(1 - y - mean[:, 0]).clip(_SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY)
+        return -2 * np.log(seen, out=seen)
     if scores_classes and not family.multivariate:
         # R scores both classes, which doubles the squared and absolute errors.
         y, mean = np.concatenate([1 - y, y]), np.concatenate([1 - mean, mean], axis=1)

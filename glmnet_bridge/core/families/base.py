@@ -40,6 +40,9 @@ class Likelihood(Protocol):
     def curvature(self, eta: Floats, weights: Floats) -> Floats:
         """Each row's second derivative in `eta`: (models, K, K, n), or (models, 1, 1, n) if K shares it."""
 
+    def expansion(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """The loss, gradient and curvature, for less work than apart."""
+
 
 @dataclass(frozen=True)
 class Family:
@@ -108,6 +111,10 @@ class Family:
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
         raise NotImplementedError
 
+    def unit_curvature_given(self, y: Floats, eta: Floats, gradient: Floats) -> Floats:
+        """`unit_curvature`, for a family that can get it faster from the derivative in `unit_terms`."""
+        return self.unit_curvature(y, eta)
+
     def likelihood(self, y: Floats) -> Likelihood:
         """Bind to outcomes laid out as in a problem: (n, columns)."""
         return RowSum(self, np.ascontiguousarray(y.T))
@@ -124,15 +131,25 @@ class RowSum:
         return weighted_sum(self.family.unit_deviance(self.y, eta), weights)
 
     def loss_and_gradient(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return self._weigh_terms(*self.family.unit_terms(self.y, eta), weights)
+
+    def curvature(self, eta: Floats, weights: Floats) -> Floats:
+        return self._weigh_curvature(self.family.unit_curvature(self.y, eta), weights)
+
+    def expansion(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
         loss, gradient = self.family.unit_terms(self.y, eta)
+        curvature = self._weigh_curvature(self.family.unit_curvature_given(self.y, eta, gradient), weights)
+        return *self._weigh_terms(loss, gradient, weights), curvature
+
+    def _weigh_terms(self, loss: Floats, gradient: Floats, weights: Floats) -> tuple[Floats, Floats]:
         total = weighted_sum(loss, weights)
         if not np.isfinite(total).all():
             gradient = np.where(weights[..., None, :] > 0, gradient, 0.0)
         gradient *= weights[..., None, :]
         return total, gradient
 
-    def curvature(self, eta: Floats, weights: Floats) -> Floats:
-        curvature = self.family.unit_curvature(self.y, eta) * weights[..., None, None, :]
+    def _weigh_curvature(self, curvature: Floats, weights: Floats) -> Floats:
+        curvature *= weights[..., None, None, :]
         # A row without weight may lie outside the link's domain.
         return curvature if self.family.builtin else np.nan_to_num(curvature, copy=False)
 
@@ -146,9 +163,13 @@ def weighted_sum(values: Floats, weights: Floats) -> Floats:
     return np.vecdot(np.where(weights > 0, values, 0.0), weights)
 
 
+def at_most(values: Floats, bound: float) -> Floats:
+    """Not always a copy: finding that nothing is too large takes an eighth of the time."""
+    return values if values.max(initial=bound) == bound else np.minimum(values, bound)
+
+
 def bounded_exp(eta: Floats) -> Floats:
-    bounded = np.minimum(eta, LARGEST_ETA)
-    return np.exp(bounded, out=bounded)
+    return np.exp(at_most(eta, LARGEST_ETA))
 
 
 def x_log_x(x: Floats) -> Floats:

@@ -10,6 +10,7 @@ from glmnet_bridge.core.families.base import (
     RELATIVE_GAIN,
     Family,
     StopRule,
+    at_most,
     bounded_exp,
     x_log_x,
 )
@@ -125,22 +126,23 @@ class Binomial(Family):
 
     def unit_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         # In place, because this is the inner loop of a large logistic sweep.
-        bounded = np.minimum(eta, 700.0)
+        bounded = at_most(eta, 700.0)
         odds = np.exp(bounded)
         loss = odds + 1
         odds /= loss
         odds -= y
         np.log(loss, out=loss)
-        bounded *= y
-        loss -= bounded
+        loss -= bounded * y
         return loss[:, 0], odds
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
-        odds = bounded_exp(eta)
-        total = odds + 1
-        odds /= np.square(total, out=total)
-        odds += LEAST_VARIANCE
-        return odds[:, None]
+        return self.unit_curvature_given(y, eta, self.mean(eta) - y)
+
+    def unit_curvature_given(self, y: Floats, eta: Floats, gradient: Floats) -> Floats:
+        variance = gradient + y
+        variance *= 1 - variance
+        variance += LEAST_VARIANCE
+        return variance[:, None]
 
 
 @dataclass(frozen=True)
@@ -184,5 +186,8 @@ class Multinomial(Family):
         return np.log(total) - np.einsum("mkn,kn->mn", centred, y), odds
 
     def unit_curvature(self, y: Floats, eta: Floats) -> Floats:
-        share, same = self.mean(eta), np.eye(len(y))[:, :, None]
+        return self.unit_curvature_given(y, eta, self.mean(eta) - y)
+
+    def unit_curvature_given(self, y: Floats, eta: Floats, gradient: Floats) -> Floats:
+        share, same = gradient + y, np.eye(len(y))[:, :, None]
         return share[:, :, None] * (same - share[:, None]) + LEAST_VARIANCE * same

@@ -73,15 +73,16 @@ class PartialLikelihood:
         return 2 * (self._loss(terms, weights) - saturated)
 
     def loss_and_gradient(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        terms = self._terms(eta, weights)
-        expected = terms.risk * self._to_rows(terms, terms.share / terms.denominator)
-        return self._loss(terms, weights), (expected - weights * self._event)[:, None]
+        loss, expected = self._loss_and_expected(eta, weights)
+        return loss, (expected - weights * self._event)[:, None]
 
     def curvature(self, eta: Floats, weights: Floats) -> Floats:
-        """A diagonal that bounds the second derivative from above."""
-        terms = self._terms(eta, weights)
-        expected = terms.risk * self._to_rows(terms, terms.share / terms.denominator)
-        return np.maximum(expected, 0)[:, None, None]
+        return self.expansion(eta, weights)[2]
+
+    def expansion(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """The curvature is a diagonal that bounds the second derivative from above."""
+        loss, expected = self._loss_and_expected(eta, weights)
+        return loss, (expected - weights * self._event)[:, None], np.maximum(expected, 0)[:, None, None]
 
     def hessian_product(self, eta: Floats, weights: Floats, directions: Floats) -> Floats:
         """One model's whole second derivative times each of `directions` (count, n)."""
@@ -113,6 +114,11 @@ class PartialLikelihood:
         # An event without weight may have nobody at risk.
         denominator = np.maximum(self._to_events(risk, fraction), 1e-150)
         return _Terms(centred, risk, share, fraction, denominator)
+
+    def _loss_and_expected(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Also each row's expected number of events."""
+        terms = self._terms(eta, weights)
+        return self._loss(terms, weights), terms.risk * self._to_rows(terms, terms.share / terms.denominator)
 
     def _loss(self, terms: _Terms, weights: Floats) -> Floats:
         events = np.vecdot(terms.centred_eta, weights * self._event)

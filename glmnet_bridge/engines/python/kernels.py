@@ -315,12 +315,22 @@ def _split(c: int, width: int) -> tuple[int, int]:
 
 
 @_leaf
-def _sparse_dot(values: Array, rows: Array, vector: Array) -> float:
+def _sparse_dot(values: Array, rows: Array, vector: Array, squared: bool) -> float:
+    """Σ values · vector[rows], or the same with the values squared. Two sums don't wait for each other."""
     first = second = 0.0
     for t in range(len(values) // 2):
-        first += values[2 * t] * vector[rows[2 * t]]
-        second += values[2 * t + 1] * vector[rows[2 * t + 1]]
-    return first + second + (values[-1] * vector[rows[-1]] if len(values) % 2 else 0.0)
+        a, b = values[2 * t], values[2 * t + 1]
+        first += (a * a if squared else a) * vector[rows[2 * t]]
+        second += (b * b if squared else b) * vector[rows[2 * t + 1]]
+    if len(values) % 2:
+        first += (values[-1] ** 2 if squared else values[-1]) * vector[rows[-1]]
+    return first + second
+
+
+@_leaf
+def _sparse_add(out: Array, scale: float, values: Array, rows: Array) -> None:
+    for t in range(len(values)):
+        out[rows[t]] += scale * values[t]
 
 
 @_inner
@@ -332,7 +342,7 @@ def _read(h: Curvature, image: Array, c: int) -> float:
     if h.storage == DENSE:
         return _dot(h.matrix[j], image[k * n : (k + 1) * n])
     start, stop = h.starts[j], h.starts[j + 1]
-    return _sparse_dot(h.values[start:stop], h.rows[start:stop], image[k * n : (k + 1) * n])
+    return _sparse_dot(h.values[start:stop], h.rows[start:stop], image[k * n : (k + 1) * n], np.bool_(False))
 
 
 @_leaf
@@ -361,13 +371,12 @@ def _push(h: Curvature, image: Array, c: int, amount: float) -> None:
 def _weighted_square(h: Curvature, outputs: int, c: int) -> float:
     k, j = _split(c, h.columns)
     weights, total = h.weights[(k * outputs + k) % len(h.weights)], 0.0
-    if h.storage == DENSE:
-        column = h.matrix[j]
-        for i in range(len(column)):
-            total += column[i] * column[i] * weights[i]
-    else:
-        for t in range(h.starts[j], h.starts[j + 1]):
-            total += h.values[t] * h.values[t] * weights[h.rows[t]]
+    if h.storage == SPARSE:
+        start, stop = h.starts[j], h.starts[j + 1]
+        return _sparse_dot(h.values[start:stop], h.rows[start:stop], weights, np.bool_(True))
+    column = h.matrix[j]
+    for i in range(len(column)):
+        total += column[i] * column[i] * weights[i]
     return total
 
 
@@ -397,9 +406,8 @@ def _image_of(
             _add_rows(part, h.matrix, picks, scales, count, np.intp(0))
             continue
         for pick in range(count):
-            j, amount = picks[pick], scales[pick]
-            for t in range(h.starts[j], h.starts[j + 1]):
-                part[h.rows[t]] += amount * h.values[t]
+            start, stop = h.starts[picks[pick]], h.starts[picks[pick] + 1]
+            _sparse_add(part, scales[pick], h.values[start:stop], h.rows[start:stop])
     for k in range(0 if h.storage == GRAM else blocks):
         out = image[k * size : (k + 1) * size]
         _clear(out)
@@ -536,15 +544,18 @@ def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int
 @_inner
 def _penalty(rules: Rules, state: Any, lane: Lane, beta: Array) -> float:
     """Infinite beyond the limits."""
-    total, squares, size = 0.0, 0.0, rules.outputs if rules.grouped else 1
-    left = size
-    for c in lane.members[: state["members"]]:
-        if not lane.lower[c] <= beta[c] <= lane.upper[c]:
+    total, squares, left, l1, l2 = 0.0, 0.0, rules.outputs, state["l1"], state["l2"] / 2
+    for member in lane.members[: state["members"]]:
+        c = np.uintp(member)
+        value = beta[c]
+        if not lane.lower[c] <= value <= lane.upper[c]:
             return np.inf
-        squares, left = squares + beta[c] * beta[c], left - 1
-        if left == 0:
-            total += state["l1"] * lane.l1[c] * np.sqrt(squares) + state["l2"] * lane.l2[c] * squares / 2
-            squares, left = 0.0, size
+        size = abs(value)
+        if rules.grouped:
+            squares, left, size = squares + value * value, left - 1, 0.0
+            if left == 0:
+                size, squares, left = np.sqrt(squares), 0.0, rules.outputs
+        total += size * (l1 * lane.l1[c] + l2 * lane.l2[c] * size)
     return total
 
 
@@ -799,12 +810,17 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
         for t in range(size):
             search[t] = scaled[t] + energy / previous * search[t]
         _image_of(h, face, search, work.image, work.eta, work.picks, work.scales)
-        _read_many(h, face, work.image, product)
+        # A step that only polishes needs no new residual, and the rows give its curvature.
+        is_last = h.storage != GRAM and not rules.grouped and max(energy, plain_energy) < tolerance
+        if is_last:
+            _clear(product)
+        else:
+            _read_many(h, face, work.image, product)
         if rules.grouped:
             along = _along(h, lane, face, search, work.dots)
             for t in range(size):
                 product[t] -= work.bend[t] * lane.beta[face[t]] * along[face[t] % h.columns]
-        curvature = plain_curvature = 0.0
+        curvature, plain_curvature = _dot(work.image, work.eta) if is_last else 0.0, 0.0
         for t in range(size):
             product[t] += work.ridge[t] * search[t]
             curvature += product[t] * search[t]
@@ -816,6 +832,8 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
         length = energy / max(curvature, _ROUNDING * plain_curvature)
         _add(step, length, search)
         _add(work.step_image, length, work.image)
+        if is_last:
+            return count + 1
         _add(residual, -length, product)
     return -most
 
@@ -1011,7 +1029,7 @@ def _add_momentum(rules: Rules, state: Any, lane: Lane) -> None:
 @_inner
 def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch, sizes: Array) -> float:
     """The model's loss at beta, or NaN if beta is too far from the anchor for the model to hold."""
-    members, slope, distance, largest = lane.members[: state["members"]], 0.0, 0.0, 0.0
+    members, slope, distance, quartic = lane.members[: state["members"]], 0.0, 0.0, 0.0
     for place in range(len(members)):
         c = np.uintp(members[place])
         work.step[place] = lane.beta[c] - lane.anchor[c]
@@ -1021,15 +1039,15 @@ def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scra
         weights, pull = h.weights[(k * rules.outputs + k) % len(h.weights)], lane.pull[k * n : (k + 1) * n]
         for i in range(n):
             eta = pull[i] / (weights[i] + _TINY)
-            # A high power sums to about the largest term, and unlike a maximum it is vectorised.
-            distance, largest = distance + eta * pull[i], largest + (eta * eta) ** 4
+            distance, quartic = distance + eta * pull[i], quartic + eta * eta * eta * pull[i]
     if h.storage == GRAM or len(h.weights) > 1:
         _read_many(h, members, lane.pull, work.product)
         distance = _dot(work.step[: len(members)], work.product)
     doubt = 0.0 if rules.model == EXACT else distance
     if rules.model == NEWTON:
-        # The curvature of a row changes by about as much as its eta does.
-        doubt *= min(10.0, 10 * largest**0.25)
+        # A row's curvature changes by about as much as its eta, so the model is off by Σ weight·η⁴/4 at most.
+        # R is more accurate without a lasso term, so the margin is wider there.
+        doubt = quartic * (0.5 if state["l1"] > 0 else 10.0)
     elif rules.model == APPROXIMATE and h.storage == GRAM and state["anchors"] < 4:
         # A rare level weighs little in the distance, so its own move is bounded too. Not for long, though:
         # without a penalty it may never settle.
@@ -1210,34 +1228,15 @@ def advance(rules: Rules, curvature: Curvature, batch: Batch, work: Scratch, lan
 def sparse_product(
     starts: Array, rows: Array, values: Array, vectors: Array, out: Array, transposed: bool
 ) -> None:
-    """Put Z or Zᵀ times each of `vectors` into the zeros `out`. Four vectors share each reading of Z."""
-    for first in range(0, len(vectors), 4):
-        # Missing vectors repeat the last one, and write the same results again.
-        ia, (ib, ic, id_) = first, _next_three(first, len(vectors))
-        a, b, c, d = vectors[ia], vectors[ib], vectors[ic], vectors[id_]
-        out_a, out_b, out_c, out_d = out[ia], out[ib], out[ic], out[id_]
+    """Put Z or Zᵀ times each of `vectors` into the zeros `out`."""
+    for index in range(len(vectors)):
+        vector, result = vectors[index], out[index]
         for j in range(len(starts) - 1):
+            start, stop = starts[j], starts[j + 1]
             if transposed:
-                sa = sb = sc = sd = 0.0
-                for t in range(starts[j], starts[j + 1]):
-                    i, value = rows[t], values[t]
-                    sa, sb, sc, sd = (
-                        sa + value * a[i],
-                        sb + value * b[i],
-                        sc + value * c[i],
-                        sd + value * d[i],
-                    )
-                out_a[j], out_b[j], out_c[j], out_d[j] = sa, sb, sc, sd
-            elif a[j] != 0 or b[j] != 0 or c[j] != 0 or d[j] != 0:
-                sa, sb, sc, sd = a[j], b[j], c[j], d[j]
-                for t in range(starts[j], starts[j + 1]):
-                    i, value = rows[t], values[t]
-                    out_a[i], out_b[i], out_c[i], out_d[i] = (
-                        out_a[i] + value * sa,
-                        out_b[i] + value * sb,
-                        out_c[i] + value * sc,
-                        out_d[i] + value * sd,
-                    )
+                result[j] = _sparse_dot(values[start:stop], rows[start:stop], vector, np.bool_(False))
+            elif vector[j] != 0:
+                _sparse_add(result, vector[j], values[start:stop], rows[start:stop])
 
 
 event.register("numba:compile", _Compilation())

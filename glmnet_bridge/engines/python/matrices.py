@@ -108,7 +108,8 @@ class SparseZ:
 
     @cached_property
     def power_sums(self) -> Floats:
-        return np.array([self.values.power(power).sum(axis=0) for power in (2, 4)])
+        squares = self.values.power(2)
+        return np.array([squares.sum(axis=0), squares.power(2).sum(axis=0)])
 
     def curvature(self, weights: Floats) -> kernels.Curvature:
         return kernels.Curvature(

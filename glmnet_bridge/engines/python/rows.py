@@ -79,9 +79,11 @@ class RowObjective(Objective):
             lanes, block = part
             likelihood, eta = self.rows.likelihood(block), self.rows.eta(coefs[lanes], block)
             shares = self._weights[sets[lanes], block]
-            loss, slope = likelihood.loss_and_gradient(eta, shares)
-            if weights is not None:
-                for target, value in zip(weights[lanes], likelihood.curvature(eta, shares), strict=True):
+            if weights is None:
+                loss, slope = likelihood.loss_and_gradient(eta, shares)
+            else:
+                loss, slope, curvature = likelihood.expansion(eta, shares)
+                for target, value in zip(weights[lanes], curvature, strict=True):
                     target[:, block] = value.reshape(len(target), -1)
             return loss, self.rows.z.transposed_times(slope.reshape(-1, slope.shape[-1]), block)
 
