@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Job:
     def alphas(self) -> tuple[float, ...]:
         return ALPHAS if self.folds else (1.0,)
 
-    @property
+    @cached_property
     def foldid(self) -> np.ndarray:
         return np.random.default_rng(1).permutation(len(self.y)) % self.folds + 1
 

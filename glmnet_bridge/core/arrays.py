@@ -28,3 +28,9 @@ def row_blocks(count: int, width: int, cells: int = 1 << 16) -> list[slice]:
     """Cut `count` rows into runs of about `cells` values, which fit in the processor's cache."""
     size = max(cells // max(width, 1), 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def equal_runs(count: int, runs: int) -> list[slice]:
+    """Cut `count` items into that many runs, or into single items if they are fewer."""
+    runs = min(runs, count)
+    return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]

@@ -10,6 +10,7 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_dask, is_sparse
 from glmnet_bridge.core.errors import InputError, listing
+from glmnet_bridge.core.threads import own_threads
 from glmnet_bridge.data.columns import (
     is_categorical,
     is_numeric,
@@ -174,7 +175,8 @@ def level_codes(values: pd.Series, column: Column) -> Ints:
 
 def fingerprint(matrix: Matrix) -> Floats:
     """A sum for each column that depends on every value and on the order of the rows."""
-    with np.errstate(invalid="ignore", over="ignore"):
+    # BLAS's own threads would go on spinning for a tenth of a second, on the cores that the fit needs.
+    with np.errstate(invalid="ignore", over="ignore"), own_threads(matrix.size, 1):
         return np.linspace(0.5, 1, matrix.shape[0]) @ matrix
 
 

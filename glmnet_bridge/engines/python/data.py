@@ -12,13 +12,13 @@ from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.progress import progress
 from glmnet_bridge.core.results import CVResult, Path
+from glmnet_bridge.core.threads import in_parallel
 from glmnet_bridge.engines.python.descent import factor_side
 from glmnet_bridge.engines.python.moments import Moments, group_moments, mostly_filled
 from glmnet_bridge.engines.python.objective import LeastSquares, Objective, squared_errors
 from glmnet_bridge.engines.python.paths import Training
 from glmnet_bridge.engines.python.refills import Shear, ShearedObjective
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
-from glmnet_bridge.engines.python.threads import in_parallel
 
 # The solver's arrays for one batch of training sets hold about this many numbers at most.
 _BATCH_CELLS = 100_000_000

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glmnet_bridge.core.arrays import Floats, Ints, Mask
+from glmnet_bridge.core.arrays import Floats, Ints, Mask, equal_runs
+from glmnet_bridge.core.threads import in_parallel, thread_count
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.objective import Objective
 from glmnet_bridge.engines.python.refresher import Refresher
-from glmnet_bridge.engines.python.threads import in_parallel, thread_count
 
 _LARGEST_FACTOR = 2500
 _NARROW = 200
@@ -43,10 +43,8 @@ class Sets:
         """(sets, P): the columns that are not left out."""
         return self.lower[:, 0] < self.upper[:, 0]
 
-    def only(self, index: int) -> "Sets":
-        return replace(
-            self, **{field.name: getattr(self, field.name)[index : index + 1] for field in fields(self)}
-        )
+    def only(self, some: slice) -> "Sets":
+        return replace(self, **{field.name: getattr(self, field.name)[some] for field in fields(self)})
 
 
 class Lanes(NamedTuple):
@@ -107,7 +105,8 @@ def descend(
         waiting = np.flatnonzero(status == kernels.NEEDS_GRADIENT)
         if len(waiting):
             weights = [curvature.weights[lane] for lane in waiting] if by_rows else None
-            state["loss"][waiting], gradient = objective.evaluate(coefs[waiting], lanes.set[waiting], weights)
+            asked = coefs if len(waiting) == len(coefs) else coefs[waiting]
+            state["loss"][waiting], gradient = objective.evaluate(asked, lanes.set[waiting], weights)
             batch.new_gradient[waiting] = gradient.reshape(len(waiting), -1)
             status[waiting] = kernels.HAS_GRADIENT
             state["passes"][waiting] += 1
@@ -189,7 +188,10 @@ def _advance(
     spaces += [
         kernels.Scratch.allocate(batch.beta.shape[1], batch.pull.shape[1]) for _ in range(len(spaces), shares)
     ]
-    parts = [(spaces[share], running[share::shares].copy()) for share in range(shares)]
+    # Neighbouring lanes share cache lines, so they stay on one thread.
+    parts = [
+        (space, running[run]) for space, run in zip(spaces, equal_runs(len(running), shares), strict=False)
+    ]
     # Run as plain Python, the kernel would warn of the infinite limits that it compares with.
     with np.errstate(invalid="ignore"):
         in_parallel(lambda part: kernels.advance(rules, curvature, batch, *part), parts, expected)

@@ -10,11 +10,11 @@ from glmnet_bridge.core.engine import Engine, cross_validate_by_fold
 from glmnet_bridge.core.families.builtin import MultiGaussian
 from glmnet_bridge.core.problem import Preparation, Problem, Refill
 from glmnet_bridge.core.results import CVResult, EngineInfo, Path
+from glmnet_bridge.core.threads import own_threads
 from glmnet_bridge.core.version import __version__
 from glmnet_bridge.engines.python.data import Data, in_best_storage
 from glmnet_bridge.engines.python.refills import Shear
 from glmnet_bridge.engines.python.repeats import cross_validate_together, plans_at_once
-from glmnet_bridge.engines.python.threads import own_threads
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_sparse, row_blocks
+from glmnet_bridge.core.arrays import Floats, Ints, Matrix, equal_runs, is_sparse, row_blocks
+from glmnet_bridge.core.threads import in_parallel
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.moments import subtract_row
 from glmnet_bridge.engines.python.objective import gram_curvature
-from glmnet_bridge.engines.python.threads import in_parallel
 
 # From this many columns on, and with fewer rows than columns, threads share a product by columns.
 _WIDE = 2000
@@ -38,8 +38,9 @@ class DenseZ:
         """(count, rows) to (count, P)."""
         z = self.values[rows]
         if z.shape[1] < max(len(z), _WIDE):
-            return vectors @ z
-        out, halves = np.empty((len(vectors), z.shape[1])), row_blocks(z.shape[1], 1, (z.shape[1] + 1) // 2)
+            # `@` would keep Python's lock if the result is small, and `dot` copies what is not contiguous.
+            return np.dot(vectors, z) if z.flags.forc else vectors @ z
+        out, halves = np.empty((len(vectors), z.shape[1])), equal_runs(z.shape[1], 2)
         in_parallel(lambda half: np.matmul(vectors, z[:, half], out=out[:, half]), halves, z.size)
         return out
 
@@ -55,6 +56,12 @@ class DenseZ:
             scaled = self.values[:, block] * scale[block]
             products += scaled @ scaled.T
         return products
+
+    def scaled_products(self, scale: Floats, vectors: Floats, out: Floats) -> None:
+        """Put diag(scale)·Zᵀ·vectors into `out`."""
+        for block in row_blocks(len(scale), 1, 1024):
+            np.matmul(self.values[:, block].T, vectors, out=out[block])
+            out[block] *= scale[block, None]
 
     def columns(self, which: Ints | slice) -> Floats:
         """(columns, n)."""
@@ -98,6 +105,9 @@ class SparseZ:
     def row_products(self, scale: Floats) -> Floats:
         scaled = self._by_rows.multiply(scale).tocsr()
         return (scaled @ scaled.T).toarray()
+
+    def scaled_products(self, scale: Floats, vectors: Floats, out: Floats) -> None:
+        np.multiply(self.values.T @ vectors, scale[:, None], out=out)
 
     def columns(self, which: Ints | slice) -> Floats:
         return self.values[:, which].T.toarray(order="C")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmnet_bridge.core.arrays import Floats, Ints, Mask, Matrix, is_sparse, row_blocks
-from glmnet_bridge.engines.python.threads import in_parallel
+from glmnet_bridge.core.threads import in_parallel
 
 
 @dataclass(frozen=True)

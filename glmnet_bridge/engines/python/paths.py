@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
-from glmnet_bridge.core.arrays import Floats, Ints, Mask
+from glmnet_bridge.core.arrays import Floats, Ints, Mask, row_blocks
 from glmnet_bridge.core.engine import report_short_path
 from glmnet_bridge.core.families.builtin import Multinomial
 from glmnet_bridge.core.problem import Problem
 from glmnet_bridge.core.results import Path
+from glmnet_bridge.core.threads import in_parallel
 from glmnet_bridge.engines.python import conventions, kernels
 from glmnet_bridge.engines.python.class_shift import settle_classes
 from glmnet_bridge.engines.python.descent import Descent, Lanes, descend
@@ -18,8 +20,10 @@ from glmnet_bridge.engines.python.moments import Moments
 from glmnet_bridge.engines.python.null_model import NullModels, fit_null_models
 from glmnet_bridge.engines.python.objective import Objective
 from glmnet_bridge.engines.python.rows import RowObjective, Rows
-from glmnet_bridge.engines.python.threads import in_parallel
 from glmnet_bridge.engines.python.wide_ridge import descend_rotated, suits_rotation
+
+# Small rotated problems are solved together, which saves rounds of Python.
+_ROTATED_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -43,20 +47,15 @@ class Training:
         self, alphas: Sequence[float], report: Callable[[float], object] = lambda share: None
     ) -> list[list[Path]]:
         """For each training set, a path for each alpha."""
-        sets, rules, count = self._null.sets, conventions.path_rules(self.problem), len(self.sizes)
-        objective, paths = self.objective, {}
-        if (
-            0 in alphas
-            and isinstance(objective, RowObjective)
-            and suits_rotation(objective.rows, sets, rules)
-        ):
-            paths[0.0] = self._wide_ridge(objective.rows, rules)
-        if others := [alpha for alpha in alphas if alpha not in paths]:
-            lanes = self._lanes(np.array(others, dtype=float))
-            found = self._paths(
-                descend(objective, sets, lanes, rules, self.problem.settings.thresh, report), lanes
-            )
-            paths |= {alpha: found[index :: len(others)] for index, alpha in enumerate(others)}
+        objective, count, ridge_jobs = self.objective, len(self.sizes), []
+        if 0 in alphas and isinstance(objective, RowObjective):
+            ridge_jobs = self._rotated_jobs(objective.rows)
+        others = [alpha for alpha in alphas if alpha or not ridge_jobs]
+        jobs = [partial(self._descend, others, report)] * bool(others) + ridge_jobs
+        # Each job has serial steps, which the others can overlap.
+        found = in_parallel(lambda job: job(), jobs, self.problem.x.size)
+        paths = {alpha: found[0][index :: len(others)] for index, alpha in enumerate(others)}
+        paths.setdefault(0, list(chain.from_iterable(found[bool(others) :])))
         table = [[paths[alpha][index] for alpha in alphas] for index in range(count)]
         return self._relax(table) if self.problem.settings.relax else table
 
@@ -69,7 +68,7 @@ class Training:
         settings = self.problem.settings
         if settings.lambdas is None or settings.relax:
             return None
-        lanes, rules = self._lanes(np.array(alphas, dtype=float)), conventions.path_rules(self.problem)
+        lanes, rules = self._lanes(alphas), conventions.path_rules(self.problem)
         solved = descend(self.objective, self._null.sets, lanes, rules, settings.thresh)
         if (solved.status != kernels.FINISHED).any():
             return None
@@ -81,23 +80,32 @@ class Training:
     def _null(self) -> NullModels:
         return fit_null_models(self.problem, self.objective, self.moments, self.members)
 
-    def _lanes(self, alphas: Floats) -> Lanes:
+    def _lanes(self, mixes: Sequence[float]) -> Lanes:
         """A lane for each set and, within it, each alpha."""
-        null, count = self._null, len(self.sizes)
+        null, count, alphas = self._null, len(self.sizes), np.array(mixes, dtype=float)
         grids = conventions.lambda_grids(self.problem, self.sizes, null.bare_lambda, null.full_lambda, alphas)
         return Lanes(np.arange(count).repeat(len(alphas)), np.tile(alphas, count), np.concatenate(grids))
 
-    def _wide_ridge(self, rows: Rows, rules: kernels.Rules) -> list[Path]:
-        lanes, sets, thresh = self._lanes(np.zeros(1)), self._null.sets, self.problem.settings.thresh
+    def _descend(self, alphas: Sequence[float], report: Callable[[float], object]) -> list[Path]:
+        lanes, rules = self._lanes(alphas), conventions.path_rules(self.problem)
+        thresh = self.problem.settings.thresh
+        return self._paths(descend(self.objective, self._null.sets, lanes, rules, thresh, report), lanes)
 
-        def of_set(index: int) -> Path:
-            one = slice(index, index + 1)
-            solved = descend_rotated(
-                rows, sets.only(index), self.moments.weight[one], lanes.lambdas[index], rules, thresh
-            )
-            return self._paths(solved, Lanes(lanes.set[one], lanes.alpha[one], lanes.lambdas[one]))[0]
+    def _rotated_jobs(self, rows: Rows) -> list[Callable[[], list[Path]]]:
+        """Jobs that give the sets' ridge paths in turn, or none if rotation does not suit."""
+        sets, rules = self._null.sets, conventions.path_rules(self.problem)
+        if not suits_rotation(rows, sets, rules):
+            return []
+        lanes, thresh = self._lanes([0]), self.problem.settings.thresh
 
-        return in_parallel(of_set, range(len(self.sizes)), rows.z.values.size)
+        def of_sets(some: slice) -> list[Path]:
+            lambdas = lanes.lambdas[some]
+            solved = descend_rotated(rows, sets.only(some), self.moments.weight[some], lambdas, rules, thresh)
+            return self._paths(solved, Lanes(lanes.set[some], lanes.alpha[some], lambdas))
+
+        return [
+            partial(of_sets, some) for some in row_blocks(len(self.sizes), len(rows.y) ** 2, _ROTATED_CELLS)
+        ]
 
     def _paths(self, solved: Descent, lanes: Lanes, first: int | None = None) -> list[Path]:
         """Restate all lanes, and return their paths, or those of the `first` ones."""

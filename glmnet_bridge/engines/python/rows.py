@@ -10,10 +10,10 @@ from glmnet_bridge.core.arrays import Floats, Ints, Mask, row_blocks
 from glmnet_bridge.core.families.base import Family, Likelihood
 from glmnet_bridge.core.families.cox import PartialLikelihood
 from glmnet_bridge.core.problem import Problem
+from glmnet_bridge.core.threads import fair_runs, in_parallel
 from glmnet_bridge.engines.python import kernels
 from glmnet_bridge.engines.python.matrices import DenseZ, SparseZ, centred
 from glmnet_bridge.engines.python.objective import Objective, starting_curvature, typical_extremes
-from glmnet_bridge.engines.python.threads import in_parallel
 
 # The etas of one block and their few temporaries should stay in the second-level cache.
 _BLOCK_CELLS = 1 << 16
@@ -77,7 +77,7 @@ class RowObjective(Objective):
     ) -> tuple[Floats, Floats]:
         def terms(part: tuple[slice, slice]) -> tuple[Floats, Floats]:
             lanes, block = part
-            likelihood, eta = self.rows.likelihood(block), self.rows.eta(coefs[lanes], block)
+            likelihood, eta = self.rows.likelihood(block), self._eta(coefs[lanes], sets[lanes], block)
             shares = self._weights[sets[lanes], block]
             if weights is None:
                 loss, slope = likelihood.loss_and_gradient(eta, shares)
@@ -85,20 +85,22 @@ class RowObjective(Objective):
                 loss, slope, curvature = likelihood.expansion(eta, shares)
                 for target, value in zip(weights[lanes], curvature, strict=True):
                     target[:, block] = value.reshape(len(target), -1)
-            return loss, self.rows.z.transposed_times(slope.reshape(-1, slope.shape[-1]), block)
+            return loss, self._gradient(slope, sets[lanes], block)
 
         parts, cells = self._parts(coefs), len(self.rows.y) + self.rows.z.values.size / 50
         results = in_parallel(terms, parts, 4 * cells * len(coefs) * coefs.shape[1])
+        if len(results) == 1:
+            return results[0]
         loss, gradient = np.zeros(len(coefs)), np.zeros(coefs.shape)
         for (lanes, _), (some, slope) in zip(parts, results, strict=True):
             loss[lanes] += some
-            gradient[lanes] += slope.reshape(-1, *coefs.shape[1:])
+            gradient[lanes] += slope
         return loss, gradient
 
     def deviance(self, coefs: Floats, sets: Ints) -> Floats:
         total = np.zeros(len(coefs))
         for lanes, block in self._parts(coefs):
-            eta, shares = self.rows.eta(coefs[lanes], block), self._weights[sets[lanes], block]
+            eta, shares = self._eta(coefs[lanes], sets[lanes], block), self._weights[sets[lanes], block]
             total[lanes] += self.rows.likelihood(block).deviance(eta, shares)
         return total
 
@@ -132,6 +134,14 @@ class RowObjective(Objective):
         )
         return (shares[:, groups] @ grams).reshape(-1, coefs.size, coefs.size)
 
+    def _eta(self, coefs: Floats, sets: Ints, block: slice) -> Floats:
+        return self.rows.eta(coefs, block)
+
+    def _gradient(self, slope: Floats, sets: Ints, block: slice) -> Floats:
+        """From the derivative in eta to that in the coefficients."""
+        gradient = self.rows.z.transposed_times(slope.reshape(-1, slope.shape[-1]), block)
+        return gradient.reshape(*slope.shape[:2], -1)
+
     def _add_gram(self, gram: Floats, eta: Floats, block: slice) -> None:
         weights = self.rows.likelihood(block).curvature(eta, self.rows.weights[block])[0]
         for k, other in combinations_with_replacement(range(len(gram)), 2):
@@ -152,5 +162,5 @@ class RowObjective(Objective):
         (lanes, outputs, columns), n = coefs.shape, len(self.rows.y)
         size = max(_BLOCK_CELLS // (lanes * outputs), min(columns, 1024), 128)
         if self.rows.family.separable and self.rows.z.splits and size < n:
-            return [(_ALL, block) for block in row_blocks(n, 1, size)]
-        return [(some, _ALL) for some in row_blocks(lanes, 1, 4 * max(_BLOCK_CELLS // (8 * n * outputs), 1))]
+            return [(_ALL, block) for block in fair_runs(n, size)]
+        return [(some, _ALL) for some in fair_runs(lanes, max(_BLOCK_CELLS // (2 * n * outputs), 4))]
