@@ -110,18 +110,24 @@ class Refill:
 
     Attributes
     ----------
-    targets, markers : the columns with gaps, and those that are 1 in the gaps and 0 elsewhere
+    targets : the columns with gaps
+    gaps : (targets, n)
+    markers : the columns that are 1 in those gaps and 0 elsewhere, if x has them
     filled : the value now in each column's gaps
-    learn : from training rows to their values
+    learn : from each row's group, and some training sets' groups (sets, groups), to their values
     """
 
     problem: Problem
     targets: Ints
-    markers: Ints
+    gaps: Mask
+    markers: Ints | None
     filled: Floats
-    learn: Callable[[Ints], Floats]
+    learn: Callable[[Ints, Mask], Floats]
 
     def __call__(self, train: Ints) -> Problem:
-        x = np.array(self.problem.x, order="K")
-        x[:, self.targets] = np.where(x[:, self.markers] == 1, self.learn(train), x[:, self.targets])
+        x, group = np.array(self.problem.x, order="K"), np.zeros(len(self.problem.y), dtype=np.intp)
+        group[train] = 1
+        (fills,) = self.learn(group, np.array([[False, True]]))
+        for target, gaps, fill in zip(self.targets, self.gaps, fills, strict=True):
+            x[gaps, target] = fill
         return replace(self.problem, x=x)

@@ -18,6 +18,7 @@ from glmnet_bridge.data.formulas.design import FormulaDesign
 from glmnet_bridge.data.formulas.expressions import Expression
 from glmnet_bridge.data.formulas.formula import Formula, Written
 from glmnet_bridge.models.specification import Specification, specify
+from glmnet_bridge.study.fills import fills_by_set
 from glmnet_bridge.study.preparation import (
     MISSING,
     Fill,
@@ -89,7 +90,7 @@ class Predictors:
             return spec
         if not isinstance(design, Design) or spec.prepare is not None:
             return replace(spec, prepare=Relearning(self, y, family, options))
-        if self.prepare.indicators and all(feature.levels is None for feature in varying):
+        if all(feature.levels is None for feature in varying):
             return replace(spec, prepare=_refill(spec.problem, encoder, varying, self.prepare))
         return replace(spec, prepare=partial(_patched, spec.problem, encoder, varying, self.prepare))
 
@@ -166,16 +167,17 @@ def check_predictors(frame: pd.DataFrame, prepare: Prepare) -> None:
 def _refill(
     problem: Problem, encoder: PreparedDesign, features: Sequence[Feature], prepare: Prepare
 ) -> Refill:
-    """Only numbers with marked gaps are filled in, so an engine can share its work between folds."""
-    fills = [step for step in encoder.steps if isinstance(step, Fill) and step.indicator]
-    column = {name: index for index, name in enumerate(encoder.names)}
-    targets, markers = np.array([(column[fill.name], column[fill.indicator_name]) for fill in fills]).T
-    filled = np.array([fill.value for fill in fills])
-    return Refill(problem, targets, markers, filled, partial(_fill_values, features, prepare))
-
-
-def _fill_values(features: Sequence[Feature], prepare: Prepare, train: Ints) -> Floats:
-    return np.array([Fill.learn(item.name, item.values[train], prepare).value for item in features])
+    """Only numbers are filled in, so an engine can share its work between folds."""
+    steps = {step.name: step for step in encoder.steps if isinstance(step, Fill)}
+    fills, column = [steps[item.name] for item in features], {name: j for j, name in enumerate(encoder.names)}
+    return Refill(
+        problem,
+        targets=np.array([column[fill.name] for fill in fills]),
+        gaps=np.array([item.gaps() for item in features]),
+        markers=np.array([column[fill.indicator_name] for fill in fills]) if prepare.indicators else None,
+        filled=np.array([fill.value for fill in fills]),
+        learn=partial(fills_by_set, [item.values for item in features], str(prepare.impute)),
+    )
 
 
 def _patched(

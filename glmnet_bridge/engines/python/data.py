@@ -37,7 +37,6 @@ class Data:
 
     def __init__(self, problem: Problem, group: Ints, groups: int) -> None:
         self.problem, self.group, self.groups = problem, group, groups
-        #: Its amounts are those of all rows first, and then those of each fold.
         self.shear: Shear | None = None
         self.width = problem.x.shape[1]
 
@@ -55,6 +54,8 @@ class Data:
         for table in self._solve(alphas, np.vstack([np.ones(self.groups, dtype=bool), plan.folds.train])):
             full = full or [path.whole(1 + self.width) for path in table.pop(0)]
             scores += self._score(plan, full, dict(enumerate(table, len(scores))))
+        if self.shear:
+            full = [self.shear.without_dropped(path) for path in full]
         return summarise(self.problem, plan, full, scores)
 
     @cached_property
@@ -123,7 +124,9 @@ class Data:
         moments = self.moments.merge(members)
         moments = shear.moments(moments) if shear else moments
         if self.from_moments:
-            objective: Objective = LeastSquares(moments, self.width, self.problem.settings.intercept)
+            objective: Objective = LeastSquares(
+                moments, len(self.problem.penalty.factor), self.problem.settings.intercept
+            )
         else:
             objective = self.row_objective(members, moments.weight)
             objective = ShearedObjective(objective, shear) if shear else objective

@@ -13,7 +13,7 @@ from glmnet_bridge.core.results import CVResult, EngineInfo, Path
 from glmnet_bridge.core.threads import own_threads
 from glmnet_bridge.core.version import __version__
 from glmnet_bridge.engines.python.data import Data, in_best_storage
-from glmnet_bridge.engines.python.refills import Shear
+from glmnet_bridge.engines.python.refills import Shear, with_markers
 from glmnet_bridge.engines.python.repeats import cross_validate_together, plans_at_once
 
 
@@ -36,12 +36,10 @@ class PythonEngine(Engine):
     def cross_validate(
         self, problem: Problem, alphas: Sequence[float], plan: CVPlan, prepare: Preparation | None = None
     ) -> list[CVResult]:
-        folds, data = plan.folds, Data.of(problem, plan.folds)
+        data = Data.of(problem, plan.folds)
         if isinstance(prepare, Refill) and data.uses_gram:
-            fills = np.array(
-                [prepare.filled, *(prepare.learn(folds.train_rows(k)) for k in range(len(folds)))]
-            )
-            data.shear = Shear(prepare.targets, prepare.markers, fills - prepare.filled)
+            data = Data.of(with_markers(prepare), plan.folds)
+            data.shear = Shear.of(prepare, plan.folds) if data.uses_gram else None
         if _scales_response(problem) or (prepare and not data.shear):
             return cross_validate_by_fold(self, problem, alphas, plan, prepare)
         with own_threads(_size(problem), self.threads):
