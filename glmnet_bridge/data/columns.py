@@ -116,6 +116,16 @@ def levels_and_codes(column: pd.Series) -> tuple[list[Any], Ints]:
     return [levels[index] for index in order], np.append(np.argsort(order), -1).astype(np.intp)[codes]
 
 
+def text_as_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same levels and values, for a frame that is read more than once: matching text is slow."""
+    frame = frame.copy(deep=False)
+    for index, dtype in enumerate(frame.dtypes):
+        if pd.api.types.is_string_dtype(dtype) and is_categorical(column := frame.iloc[:, index]):
+            levels, codes = levels_and_codes(column)
+            frame.isetitem(index, pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object)))
+    return frame
+
+
 def labelled_rows(name: str, values: Any, rows: int) -> tuple[list[Any], Ints]:
     """The labels in use and a code for each row of x; none may be missing."""
     values = to_pandas(values)

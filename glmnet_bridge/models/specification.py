@@ -19,6 +19,7 @@ from glmnet_bridge.data.columns import (
     named_columns,
     per_row,
     require,
+    text_as_categories,
     to_pandas,
 )
 from glmnet_bridge.data.design import Design, Encoder, fingerprint, refuse_missing
@@ -60,6 +61,8 @@ def specify(
     family, x = read_family(family, options), to_pandas(x)
     settings = read_settings(family, options)
     check_alignment(x, y=y, **{name: options.get(name) for name in ("weights", "offset", "foldid")})
+    if encoder is None and isinstance(x, pd.DataFrame):
+        x = text_as_categories(x)
     encoder = encoder or Design.learn(x, options.get("coding", "treatment"))
     matrix = encoder.transform(x)
     rows, width = matrix.shape
