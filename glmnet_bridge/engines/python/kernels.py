@@ -270,36 +270,39 @@ def _clear(out: Array) -> None:
 
 
 @_inner
-def _next_three(t: int, count: int) -> tuple[Any, Any, Any]:
-    """The indices after t. The last one stands in for those beyond `count`."""
-    return np.uintp(min(t + 1, count - 1)), np.uintp(min(t + 2, count - 1)), np.uintp(min(t + 3, count - 1))
+def _four(first: int, last: int) -> tuple[Any, Any, Any, Any]:
+    """Four indices from `first`, with `last` in place of those beyond it. Unsigned ones index faster."""
+    return (
+        np.uintp(first),
+        np.uintp(min(first + 1, last)),
+        np.uintp(min(first + 2, last)),
+        np.uintp(min(first + 3, last)),
+    )
 
 
 @_leaf
-def _add_rows(out: Array, matrix: Array, picks: Array, scales: Array, count: int, start: int) -> None:
-    """out += Σ scales[t] · matrix[picks[t], start:]."""
-    for t in range(0, count, 4):
-        u, v, w = _next_three(t, count)
-        a, b = matrix[np.uintp(picks[t])][start:], matrix[np.uintp(picks[u])][start:]
-        c, d = matrix[np.uintp(picks[v])][start:], matrix[np.uintp(picks[w])][start:]
+def _add_rows(out: Array, matrix: Array, picks: Array, scales: Array, count: int) -> None:
+    """out += Σ scales[t] · matrix[picks[t]]."""
+    for first in range(0, count, 4):
+        t, u, v, w = _four(first, count - 1)
+        a, b, c, d = np.uintp(picks[t]), np.uintp(picks[u]), np.uintp(picks[v]), np.uintp(picks[w])
         sa, sb, sc, sd = scales[t], scales[u] * (u > t), scales[v] * (v > u), scales[w] * (w > v)
         for i in range(len(out)):
-            out[i] += sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
+            out[i] += sa * matrix[a, i] + sb * matrix[b, i] + sc * matrix[c, i] + sd * matrix[d, i]
 
 
 @_leaf
-def _dot_rows(out: Array, matrix: Array, picks: Array, vector: Array, count: int, start: int) -> None:
-    """out[t] = matrix[picks[t], start:] · vector."""
-    for t in range(0, count, 4):
-        u, v, w = _next_three(t, count)
-        a, b = matrix[np.uintp(picks[t])][start:], matrix[np.uintp(picks[u])][start:]
-        c, d = matrix[np.uintp(picks[v])][start:], matrix[np.uintp(picks[w])][start:]
+def _dot_rows(out: Array, matrix: Array, picks: Array, vector: Array) -> None:
+    """out[t] = matrix[picks[t]] · vector."""
+    for first in range(0, len(picks), 4):
+        t, u, v, w = _four(first, len(picks) - 1)
+        a, b, c, d = np.uintp(picks[t]), np.uintp(picks[u]), np.uintp(picks[v]), np.uintp(picks[w])
         sa = sb = sc = sd = 0.0
         for i in range(len(vector)):
-            sa += a[i] * vector[i]
-            sb += b[i] * vector[i]
-            sc += c[i] * vector[i]
-            sd += d[i] * vector[i]
+            sa += matrix[a, i] * vector[i]
+            sb += matrix[b, i] * vector[i]
+            sc += matrix[c, i] * vector[i]
+            sd += matrix[d, i] * vector[i]
         out[t], out[u], out[v], out[w] = sa, sb, sc, sd
 
 
@@ -403,7 +406,7 @@ def _image_of(
             picks[count], scales[count] = coordinates[t] - block * width, amounts[t]
             count += 0 <= picks[count] < width
         if h.storage != SPARSE:
-            _add_rows(part, h.matrix, picks, scales, count, np.intp(0))
+            _add_rows(part, h.matrix, picks, scales, count)
             continue
         for pick in range(count):
             start, stop = h.starts[picks[pick]], h.starts[picks[pick] + 1]
@@ -427,7 +430,7 @@ def _read_many(h: Curvature, coordinates: Array, image: Array, out: Array) -> No
     elif _dot(image, image) == 0:
         _clear(out[: len(coordinates)])
     elif h.storage == DENSE and len(image) == h.weights.shape[1]:
-        _dot_rows(out, h.matrix, coordinates, image, len(coordinates), np.intp(0))
+        _dot_rows(out, h.matrix, coordinates, image)
     else:
         for t in range(len(coordinates)):
             out[t] = _read(h, image, coordinates[t])
@@ -448,33 +451,47 @@ def _product_cost(h: Curvature, size: int) -> float:
 
 
 @_leaf
-def _solve_lower(factor: Array, vector: Array, picks: Array, scales: Array) -> None:
+def _solve_lower(u: Array, vector: Array) -> None:
     """vector ← U⁻ᵀ·vector."""
     size = len(vector)
-    for start in range(0, size, 4):
-        stop = min(start + 4, size)
-        for i in range(start, stop):
-            value = vector[i]
-            for earlier in range(start, i):
-                value -= factor[earlier, i] * vector[earlier]
-            vector[i] = value * factor[i, i]
-            picks[i - start], scales[i - start] = i, -vector[i]
-        _add_rows(vector[stop:], factor, picks, scales, stop - start, stop)
+    for first in range(0, size, 4):
+        i, j, k, m = _four(first, size - 1)
+        a = vector[i] * u[i, i]
+        b = (vector[j] - u[i, j] * a) * u[j, j]
+        c = (vector[k] - u[i, k] * a - u[j, k] * b) * u[k, k]
+        d = (vector[m] - u[i, m] * a - u[j, m] * b - u[k, m] * c) * u[m, m]
+        # Where an index is repeated, the right value is written last.
+        vector[m], vector[k], vector[j], vector[i] = d, c, b, a
+        for t in range(np.uintp(first + 4), np.uintp(size)):
+            vector[t] -= a * u[i, t] + b * u[j, t] + c * u[k, t] + d * u[m, t]
 
 
 @_leaf
-def _solve_upper(factor: Array, vector: Array, picks: Array, dots: Array) -> None:
+def _solve_upper(u: Array, vector: Array) -> None:
     """vector ← U⁻¹·vector."""
-    for stop in range(len(vector), 0, -4):
-        start = max(stop - 4, 0)
-        for i in range(start, stop):
-            picks[i - start] = i
-        _dot_rows(dots, factor, picks, vector[stop:], stop - start, stop)
-        for i in range(stop - 1, start - 1, -1):
-            value = vector[i] - dots[i - start]
-            for later in range(i + 1, stop):
-                value -= factor[i, later] * vector[later]
-            vector[i] = value * factor[i, i]
+    for last in range(len(vector) - 1, -1, -4):
+        i, j = np.uintp(last), np.uintp(max(last - 1, 0))
+        k, m = np.uintp(max(last - 2, 0)), np.uintp(max(last - 3, 0))
+        a = b = c = d = 0.0
+        for t in range(np.uintp(last + 1), np.uintp(len(vector))):
+            a, b = a + u[i, t] * vector[t], b + u[j, t] * vector[t]
+            c, d = c + u[k, t] * vector[t], d + u[m, t] * vector[t]
+        a = (vector[i] - a) * u[i, i]
+        b = (vector[j] - b - u[j, i] * a) * u[j, j]
+        c = (vector[k] - c - u[k, i] * a - u[k, j] * b) * u[k, k]
+        d = (vector[m] - d - u[m, i] * a - u[m, j] * b - u[m, k] * c) * u[m, m]
+        vector[m], vector[k], vector[j], vector[i] = d, c, b, a
+
+
+@_leaf
+def _eliminate(u: Array, place: int, size: int) -> None:
+    """Take from row `place` what the rows above it account for."""
+    row = np.uintp(place)
+    for first in range(0, place, 4):
+        i, j, k, m = _four(first, place - 1)
+        a, b, c, d = u[i, row], u[j, row] * (j > i), u[k, row] * (k > j), u[m, row] * (m > k)
+        for t in range(row, np.uintp(size)):
+            u[row, t] -= a * u[i, t] + b * u[j, t] + c * u[k, t] + d * u[m, t]
 
 
 @_leaf
@@ -520,16 +537,14 @@ def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int
         # A face may be singular: duplicate columns, or more columns than rows.
         floor = _ROUNDING * entries[place - start] + _TINY
         if done:
-            _solve_lower(factor, entries[:place], work.picks, work.scales)
+            _solve_lower(factor, entries[:place])
             pivot = entries[place] - _dot(entries[:place], entries[:place])
             if pivot < -1e5 * floor:
                 return False
             for i in range(place):
                 factor[i, place] = entries[i]
         else:
-            for i in range(place):
-                work.picks[i], work.scales[i] = i, -factor[i, place]
-            _add_rows(entries, factor, work.picks, work.scales, place, place)
+            _eliminate(factor, place, size)
             pivot = entries[0]
         inverse = 1 / np.sqrt(pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
         for t in range(0 if done else len(entries)):
@@ -802,8 +817,8 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
                 # The face is about to change by more than another step would gain.
                 return count
         if factored:
-            _solve_lower(lane.factor, scaled, work.picks, work.scales)
-            _solve_upper(lane.factor, scaled, work.picks, work.dots)
+            _solve_lower(lane.factor, scaled)
+            _solve_upper(lane.factor, scaled)
         energy = _dot(residual, scaled)
         if max(energy, plain_energy) < tolerance * (1.0 if count else 1e-3 * (state["point"] > 0)):
             return count
