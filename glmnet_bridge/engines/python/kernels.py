@@ -401,16 +401,19 @@ def _image_of(
     blocks, target = len(image) // size, image if h.storage == GRAM else eta
     _clear(target)
     for block in range(blocks):
-        count, part = np.intp(0), target[block * size : (block + 1) * size]
-        for t in range(len(coordinates)):
-            picks[count], scales[count] = coordinates[t] - block * width, amounts[t]
-            count += 0 <= picks[count] < width
+        columns, moves, count = coordinates, amounts, len(coordinates)
+        if blocks > 1:
+            columns, moves, count = picks, scales, 0
+            for t in range(len(coordinates)):
+                picks[count], scales[count] = coordinates[t] - block * width, amounts[t]
+                count += 0 <= picks[count] < width
+        part = target[block * size : (block + 1) * size]
         if h.storage != SPARSE:
-            _add_rows(part, h.matrix, picks, scales, count)
+            _add_rows(part, h.matrix, columns, moves, np.intp(count))
             continue
-        for pick in range(count):
-            start, stop = h.starts[picks[pick]], h.starts[picks[pick] + 1]
-            _sparse_add(part, scales[pick], h.values[start:stop], h.rows[start:stop])
+        for t in range(count):
+            start, stop = h.starts[columns[t]], h.starts[columns[t] + 1]
+            _sparse_add(part, moves[t], h.values[start:stop], h.rows[start:stop])
     for k in range(0 if h.storage == GRAM else blocks):
         out = image[k * size : (k + 1) * size]
         _clear(out)
@@ -678,28 +681,32 @@ def _gather_face(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scrat
     size, members = 0, lane.members[: state["members"]]
     for first in range(0, len(members) if rules.grouped else 0, rules.outputs):
         squares = 0.0
-        for c in members[first : first + rules.outputs]:
-            squares += lane.beta[c] * lane.beta[c]
-        for c in members[first : first + rules.outputs]:
-            work.norms[c] = np.sqrt(squares)
-    for c in members:
-        moving = work.norms[c] > 0 if rules.grouped else lane.beta[c] != 0
-        if (moving or state["l1"] * lane.l1[c] == 0) and lane.lower[c] < lane.beta[c] < lane.upper[c]:
-            work.places[size], work.marks[c] = c, 1
-            size += 1
+        for member in members[first : first + rules.outputs]:
+            squares += lane.beta[member] * lane.beta[member]
+        for member in members[first : first + rules.outputs]:
+            work.norms[member] = np.sqrt(squares)
+    l1, lengths = state["l1"], work.norms if rules.grouped else lane.beta
+    for member in members:
+        c = np.uintp(member)
+        # Without branches, which the processor could not predict.
+        is_free = (lengths[c] != 0) | (l1 * lane.l1[c] == 0)
+        is_free &= (lane.lower[c] < lane.beta[c]) & (lane.beta[c] < lane.upper[c])
+        work.places[np.uintp(size)], work.marks[c] = member, is_free
+        size += is_free
     kept = max(state["factored"], 0)
     for place in range(kept - 1, -1, -1):
-        if work.marks[lane.face[place]]:
-            work.marks[lane.face[place]] = 0
+        c = np.uintp(lane.face[np.uintp(place)])
+        if work.marks[c]:
+            work.marks[c] = 0
         else:
             _remove_from_factor(lane.factor, kept, place, work.dots)
             kept -= 1
             state["factored"] = kept
             for later in range(place, kept):
                 lane.face[later] = lane.face[later + 1]
-    for c in work.places[: size if kept < size else 0]:
-        if work.marks[c]:
-            lane.face[kept], work.marks[c] = c, 0
+    for member in work.places[: size if kept < size else 0]:
+        if work.marks[np.uintp(member)]:
+            lane.face[kept], work.marks[member] = member, 0
             kept += 1
     return size
 
@@ -769,9 +776,11 @@ def _negligible(state: Any) -> float:
 
 
 @_inner
-def _edge(rules: Rules, state: Any, lane: Lane, c: int, direction: float) -> float:
+def _edge(rules: Rules, state: Any, lane: Lane, coordinate: int, direction: float) -> float:
     """The value at which a coordinate that moves in this direction leaves the face."""
-    limit = lane.upper[c] if direction > 0 else lane.lower[c]
+    c = np.uintp(coordinate)
+    lower, upper = lane.lower[c], lane.upper[c]
+    limit = upper if direction > 0 else lower
     has_kink = (state["l1"] * lane.l1[c] > 0) & (not rules.grouped)
     return 0.0 if has_kink & (direction * lane.beta[c] < 0) else limit
 
@@ -811,7 +820,7 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
         if count:
             overshoot = 0.0
             for t in range(size):
-                beyond = lane.beta[face[t]] + step[t] - _edge(rules, state, lane, face[t], step[t])
+                beyond = lane.beta[np.uintp(face[t])] + step[t] - _edge(rules, state, lane, face[t], step[t])
                 overshoot += work.diagonal[t] * beyond * beyond if beyond * step[t] > 0 else 0.0
             if overshoot > length * previous:
                 # The face is about to change by more than another step would gain.
@@ -864,7 +873,7 @@ def _projected_search(
     """
     step, crossers, arrival, count = work.step, work.crossers, work.scales, 0
     for t in range(size):
-        room = _edge(rules, state, lane, lane.face[t], step[t]) - lane.beta[lane.face[t]]
+        room = _edge(rules, state, lane, lane.face[t], step[t]) - lane.beta[np.uintp(lane.face[t])]
         if abs(room) <= abs(step[t]) and step[t] != 0:
             crossers[count], arrival[count] = t, room / step[t]
             count += 1
@@ -961,7 +970,7 @@ def _newton(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scratch) -
         _add(work.step_image, shorter, work.step_image)
     share = _projected_search(rules, state, h, lane, work, size, -gain)
     for t in range(size):
-        lane.beta[lane.face[t]] += abs(share) * work.step[t]
+        lane.beta[np.uintp(lane.face[t])] += abs(share) * work.step[t]
     _add(lane.pull, abs(share), work.step_image)
     state["gain"] += abs(share) * gain
     if share < 0 or (curved and state["leaving"] >= 0 and _leave(rules, state, h, lane)):
@@ -1151,9 +1160,10 @@ def _extrapolate(
 @_inner
 def _borrow(state: Any, lane: Lane, work: Scratch, path: Array) -> int:
     """Guess the guide's solution, and list the moves as `_extrapolate` does."""
+    point = np.uintp(state["point"])
     for place in range(state["members"]):
-        c = lane.members[place]
-        guess = min(max(path[place, state["point"]], lane.lower[c]), lane.upper[c])
+        c = np.uintp(lane.members[place])
+        guess = min(max(path[place, point], lane.lower[c]), lane.upper[c])
         work.places[place], work.step[place], lane.beta[c] = c, guess - lane.beta[c], guess
     return state["members"]
 
