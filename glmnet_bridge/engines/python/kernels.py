@@ -172,8 +172,8 @@ class Lane(NamedTuple):
     #: For each column: 0 (not a member), 1 (a member) or 2 (it has been in a solution).
     membership: Array
     face: Array
-    #: Upper triangle U, with UᵀU near the curvature on the first `factored` coordinates of `face`.
-    #: Its diagonal is stored inverted.
+    #: Upper triangle U, with Uᵀ·D⁻¹·U near the curvature on the first `factored` coordinates of `face`.
+    #: D is its diagonal, and is stored inverted.
     factor: Array
 
 
@@ -471,7 +471,7 @@ def _solve_lower(u: Array, vector: Array) -> None:
 
 @_leaf
 def _solve_upper(u: Array, vector: Array) -> None:
-    """vector ← U⁻¹·vector."""
+    """vector ← U⁻¹·D·vector."""
     for last in range(len(vector) - 1, -1, -4):
         i, j = np.uintp(last), np.uintp(max(last - 1, 0))
         k, m = np.uintp(max(last - 2, 0)), np.uintp(max(last - 3, 0))
@@ -479,10 +479,10 @@ def _solve_upper(u: Array, vector: Array) -> None:
         for t in range(np.uintp(last + 1), np.uintp(len(vector))):
             a, b = a + u[i, t] * vector[t], b + u[j, t] * vector[t]
             c, d = c + u[k, t] * vector[t], d + u[m, t] * vector[t]
-        a = (vector[i] - a) * u[i, i]
-        b = (vector[j] - b - u[j, i] * a) * u[j, j]
-        c = (vector[k] - c - u[k, i] * a - u[k, j] * b) * u[k, k]
-        d = (vector[m] - d - u[m, i] * a - u[m, j] * b - u[m, k] * c) * u[m, m]
+        a = vector[i] - a * u[i, i]
+        b = vector[j] - (b + u[j, i] * a) * u[j, j]
+        c = vector[k] - (c + u[k, i] * a + u[k, j] * b) * u[k, k]
+        d = vector[m] - (d + u[m, i] * a + u[m, j] * b + u[m, k] * c) * u[m, m]
         vector[m], vector[k], vector[j], vector[i] = d, c, b, a
 
 
@@ -492,14 +492,16 @@ def _eliminate(u: Array, place: int, size: int) -> None:
     row = np.uintp(place)
     for first in range(0, place, 4):
         i, j, k, m = _four(first, place - 1)
-        a, b, c, d = u[i, row], u[j, row] * (j > i), u[k, row] * (k > j), u[m, row] * (m > k)
+        a, b = u[i, row] * u[i, i], u[j, row] * u[j, j] * (j > i)
+        c, d = u[k, row] * u[k, k] * (k > j), u[m, row] * u[m, m] * (m > k)
         for t in range(row, np.uintp(size)):
             u[row, t] -= a * u[i, t] + b * u[j, t] + c * u[k, t] + d * u[m, t]
 
 
 @_leaf
 def _remove_from_factor(factor: Array, size: int, gone: int, spare: Array) -> None:
-    """Delete a row and column, by rotating the deleted row into those below it."""
+    """Delete a row and column, by handing the deleted row's share to those below it."""
+    weight = factor[gone, gone]
     for i in range(gone):
         row = factor[i, gone:size]
         for t in range(len(row) - 1):
@@ -508,12 +510,12 @@ def _remove_from_factor(factor: Array, size: int, gone: int, spare: Array) -> No
         spare[t] = factor[gone, t]
     for i in range(gone + 1, size):
         source, target, carried = factor[i, i:size], factor[i - 1, i - 1 : size - 1], spare[i:size]
-        cosine = 1 / np.sqrt(1 + (source[0] * carried[0]) ** 2)
-        sine, inverse = cosine * source[0] * carried[0], cosine * source[0]
-        for t in range(len(source)):
-            target[t] = cosine * source[t] + sine * carried[t]
-            carried[t] = cosine * carried[t] - sine * source[t]
-        target[0] = inverse
+        given, taken = weight * carried[0], source[0] * carried[0]
+        shrink = 1 / (1 + given * taken)
+        for t in range(1, len(source)):
+            target[t] = source[t] + given * carried[t]
+            carried[t] -= taken * source[t]
+        target[0], weight = source[0] * shrink, weight * shrink
 
 
 @_inner
@@ -541,18 +543,18 @@ def _update_factor(h: Curvature, lane: Lane, work: Scratch, done: int, size: int
         floor = _ROUNDING * entries[place - start] + _TINY
         if done:
             _solve_lower(factor, entries[:place])
-            pivot = entries[place] - _dot(entries[:place], entries[:place])
+            pivot = entries[place]
+            for i in range(place):
+                factor[i, place] = entries[i] / factor[i, i]
+                pivot -= entries[i] * factor[i, place]
             if pivot < -1e5 * floor:
                 return False
-            for i in range(place):
-                factor[i, place] = entries[i]
         else:
             _eliminate(factor, place, size)
             pivot = entries[0]
-        inverse = 1 / np.sqrt(pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
-        for t in range(0 if done else len(entries)):
-            entries[t] *= inverse if pivot > floor else 0.0
-        factor[place, place] = inverse
+            if not pivot > floor:
+                _clear(entries)
+        factor[place, place] = 1 / (pivot + floor if pivot > floor else _STAND_IN_PIVOT * floor)
     return True
 
 
