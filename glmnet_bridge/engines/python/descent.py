@@ -96,12 +96,12 @@ def descend(
         teams = lanes.alpha if objective.shares_gram and lanes.support is None else np.arange(len(start))
         refresher = Refresher(objective, lanes.set, sets.members, teams, start, curvature.matrix)
     elif not by_rows and not rules.infinity and lanes.support is None:
-        # With given lambdas, the first set's solutions are good guesses for the others'.
-        guides = np.count_nonzero(lanes.set == 0)
-        state["guide"][guides:] = np.arange(len(state) - guides) % guides
+        _set_guides(state)
     status, points, guide = state["status"], state["point"], state["guide"]
     while (unfinished := status < kernels.FINISHED).any():
-        running = np.flatnonzero(unfinished & ~(unfinished[guide] & (guide >= 0)))
+        running = np.flatnonzero(
+            unfinished & ~((guide >= 0) & (unfinished[guide] | unfinished[state["twin"]]))
+        )
         waiting = np.flatnonzero(status == kernels.NEEDS_GRADIENT)
         if len(waiting):
             weights = [curvature.weights[lane] for lane in waiting] if by_rows else None
@@ -119,6 +119,13 @@ def descend(
     path = batch.path[:, :used].reshape(len(start), -1, outputs, batch.path.shape[-1]).swapaxes(1, 2)
     columns = batch.members[:, :used:outputs]
     return Descent(path, columns, widths, batch.dev_ratio, points, state["passes"], status, coefs)
+
+
+def _set_guides(state: np.ndarray) -> None:
+    """For given lambdas: a set's first alpha follows the first set's, and any other the alpha before."""
+    index = np.arange(len(state))
+    state["twin"] = index % np.count_nonzero(state["set"] == 0)
+    state["guide"] = np.where(state["set"] == 0, -1, np.where(state["twin"] == 0, 0, index - 1))
 
 
 def _set_tolerances(state: np.ndarray, thresh: float, shape: tuple[int, ...], by_rows: bool) -> None:

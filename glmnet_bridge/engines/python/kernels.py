@@ -63,7 +63,8 @@ STATE = np.dtype(
         ("set", "i8"),
         ("matrix", "i8"),  # the lane's place in `Curvature.matrix`
         ("factor", "i8"),  # and in `Batch.factor`
-        ("guide", "i8"),  # a finished lane with the same lambdas and nearly the same data, or −1
+        ("guide", "i8"),  # a finished lane with the same lambdas and nearly the same solutions, or −1
+        ("twin", "i8"),  # where there are guides, the first set's lane with this alpha
         ("point", "i8"),  # solutions recorded
         ("passes", "i8"),
         ("anchors", "i8"),  # exact gradients at this point
@@ -391,11 +392,22 @@ def _diagonal(h: Curvature, outputs: int, c: int) -> float:
     return max(_weighted_square(h, outputs, c), _TINY)
 
 
+@_inner
+def _image_of(h: Curvature, coordinates: Array, amounts: Array, work: Scratch) -> None:
+    """Put the image of a move of several coordinates in `work.image`."""
+    if h.storage == GRAM and len(h.matrix) == len(work.image):
+        # On a small matrix, passing the general case's arguments would take as long as this.
+        _clear(work.image)
+        _add_rows(work.image, h.matrix, coordinates, amounts, len(coordinates))
+    else:
+        _image_by_blocks(h, coordinates, amounts, work.image, work.eta, work.picks, work.scales)
+
+
 @_leaf
-def _image_of(
+def _image_by_blocks(
     h: Curvature, coordinates: Array, amounts: Array, image: Array, eta: Array, picks: Array, scales: Array
 ) -> None:
-    """The image of a move of several coordinates. The last three arrays are work space."""
+    """The last three arrays are work space."""
     width = len(h.matrix) if h.storage == GRAM else h.columns
     size = width if h.storage == GRAM else h.weights.shape[1]
     blocks, target = len(image) // size, image if h.storage == GRAM else eta
@@ -835,7 +847,7 @@ def _conjugate_gradients(rules: Rules, state: Any, h: Curvature, lane: Lane, wor
             return count
         for t in range(size):
             search[t] = scaled[t] + energy / previous * search[t]
-        _image_of(h, face, search, work.image, work.eta, work.picks, work.scales)
+        _image_of(h, face, search, work)
         # A step that only polishes needs no new residual, and the rows give its curvature.
         is_last = h.storage != GRAM and not rules.grouped and max(energy, plain_energy) < tolerance
         if is_last:
@@ -1160,12 +1172,16 @@ def _extrapolate(
 
 
 @_inner
-def _borrow(state: Any, lane: Lane, work: Scratch, path: Array) -> int:
-    """Guess the guide's solution, and list the moves as `_extrapolate` does."""
-    point = np.uintp(state["point"])
+def _borrow(state: Any, lane: Lane, work: Scratch, batch: Batch) -> int:
+    """Guess the guide's solution, plus the difference between the two lanes' twins.
+
+    List the moves as `_extrapolate` does.
+    """
+    point, guide, path = np.uintp(state["point"]), state["guide"], batch.path
+    near, start, end = path[guide], path[batch.state[guide]["twin"]], path[state["twin"]]
     for place in range(state["members"]):
-        c = np.uintp(lane.members[place])
-        guess = min(max(path[place, point], lane.lower[c]), lane.upper[c])
+        c, guess = np.uintp(lane.members[place]), near[place, point] + end[place, point] - start[place, point]
+        guess = min(max(guess if guess * near[place, point] > 0 else 0.0, lane.lower[c]), lane.upper[c])
         work.places[place], work.step[place], lane.beta[c] = c, guess - lane.beta[c], guess
     return state["members"]
 
@@ -1202,9 +1218,9 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
                 # Without a Gram matrix, an exact gradient at the guess costs less than a solve.
                 return NEEDS_GRADIENT
         if not count and state["guide"] >= 0 and batch.state[state["guide"]]["point"] > state["point"]:
-            count = _borrow(state, lane, work, batch.path[state["guide"]])
+            count = _borrow(state, lane, work, batch)
         if count:
-            _image_of(h, work.places[:count], work.step, work.image, work.eta, work.picks, work.scales)
+            _image_of(h, work.places[:count], work.step, work)
             _add(lane.pull, 1.0, work.image)
         for c in lane.members[: state["members"] if len(batch.support) else 0]:
             if lane.lower[c] == lane.upper[c] and lane.beta[c] != 0:
