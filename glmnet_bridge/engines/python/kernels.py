@@ -1082,10 +1082,13 @@ def _trusted_loss(rules: Rules, state: Any, h: Curvature, lane: Lane, work: Scra
         _read_many(h, members, lane.pull, work.product)
         distance = _dot(work.step[: len(members)], work.product)
     doubt = 0.0 if rules.model == EXACT else distance
+    # R is more accurate on small problems, and without a lasso term.
+    caution = min((200 / max(min(h.columns, n), 1)) ** 2, 100.0)
     if rules.model == NEWTON:
         # A row's curvature changes by about as much as its eta, so the model is off by Σ weight·η⁴/4 at most.
-        # R is more accurate without a lasso term, so the margin is wider there.
-        doubt = quartic * (0.5 if state["l1"] > 0 else 10.0)
+        doubt = quartic * max(caution, 1.0 if state["l1"] > 0 else 20.0) / 2
+    elif rules.model == APPROXIMATE and h.storage != GRAM:
+        doubt *= min(max(caution, 1.0), 10.0)
     elif rules.model == APPROXIMATE and h.storage == GRAM and state["anchors"] < 4:
         # A rare level weighs little in the distance, so its own move is bounded too. Not for long, though:
         # without a penalty it may never settle.
