@@ -48,11 +48,17 @@ def _frame(family: str, rows: int, numbers: int = 60, categories: int = 5) -> pd
     return frame.assign(y=y)
 
 
-def _study(frame: pd.DataFrame, family: str, folder: Path, split: gb.Split | None = None) -> gb.Study:
+def _with_gaps(frame: pd.DataFrame, columns: int) -> pd.DataFrame:
+    """A twentieth of the values in the first columns go missing."""
+    gaps = np.random.default_rng(1).random(frame.shape) < 0.05
+    return frame.mask(gaps & (np.arange(frame.shape[1]) < columns))
+
+
+def _study(frame: pd.DataFrame, family: str, folder: Path, **settings: object) -> gb.Study:
     """With a ledger of its own, so that each one can be assessed."""
     outcome = gb.Target("y", "one row", "one year", "the start", family=family)
     ledger = Path(tempfile.mkdtemp(dir=folder), "ledger.sqlite")
-    return gb.Study(frame, outcome, list(frame.columns.drop("y")), split=split, ledger=ledger)
+    return gb.Study(frame, outcome, list(frame.columns.drop("y")), ledger=ledger, **settings)
 
 
 def _audited(study: gb.Study) -> gb.Study:
@@ -66,10 +72,10 @@ def _fitting_doors(program: Program, folder: Path) -> None:
     table = Table(title, "door", "time", "array call", "cost", "target")
     for family, rows in (("gaussian", 100_000), ("binomial", 20_000)):
         array_call, doors = _doors(family, 1_000 if program.quick else rows, folder)
-        array_time = cache(partial(program.time, array_call))
+        array_time = partial(program.time, array_call)
         for door, (run, prepare, most) in doors.items():
             if program.wants(name := f"{family} {rows:,} × 100, {door}"):
-                base, taken = array_time(), program.time(run, prepare)
+                base, taken = program.in_turns(array_time, partial(program.time, run, prepare))
                 goal = target(f"≤ {times(most)}", taken <= most * base) if most else ""
                 table.add(name, seconds(taken), seconds(base), times(taken / base), goal)
 
@@ -80,8 +86,7 @@ def _doors(family: str, rows: int, folder: Path) -> tuple[Callable, dict[str, Do
     text, y = frame.drop(columns="y"), frame["y"].to_numpy()
     array = np.ascontiguousarray(pd.get_dummies(text, drop_first=True), dtype=float)
     categorical = text.astype(dict.fromkeys(text.filter(like="category"), "category"))
-    gaps = frame.copy()
-    gaps.iloc[:, :10] = gaps.iloc[:, :10].mask(np.random.default_rng(1).random((rows, 10)) < 0.05)
+    few_gaps, many_gaps, unmarked = _with_gaps(frame, 10), _with_gaps(frame, 60), gb.Prepare(indicators=False)
     sweep = partial(gb.alpha_sweep, y=y, family=family, foldid=foldid, engine="python")
     estimator = (gb.GlmnetRegressor if family == "gaussian" else gb.GlmnetClassifier)(engine="python")
     study = partial(_study, family=family, folder=folder, split=gb.Split(test=0, folds=foldid))
@@ -91,7 +96,13 @@ def _doors(family: str, rows: int, folder: Path) -> tuple[Callable, dict[str, Do
         "frame with categoricals": (partial(sweep, categorical), None, 1.5),
         "estimator": (partial(estimator.fit, array, y, foldid=foldid), None, 1.5),
         "Study.tune": (tune, lambda: _audited(study(frame)), 1.5),
-        "Study.tune, imputing 10 columns": (tune, lambda: _audited(study(gaps)), 3),
+        "Study.tune, imputing 10 columns": (tune, lambda: _audited(study(few_gaps)), 3),
+        "Study.tune, imputing 60 columns": (tune, lambda: _audited(study(many_gaps)), 3),
+        "Study.tune, imputing 60 columns, no indicators": (
+            tune,
+            lambda: _audited(study(many_gaps, prepare=unmarked)),
+            3,
+        ),
         "new Study, audit and tune": (lambda: tune(study(frame)), None, None),
     }
 

@@ -53,6 +53,9 @@ class Program:
         with threadpool_limits(threads):
             return timing.best_time(run, prepare, self.runs)
 
+    def in_turns(self, *timers: Callable[[], float]) -> list[float]:
+        return timing.best_in_turns(*timers, rounds=1 if self.quick else timing.ROUNDS)
+
 
 class Table:
     """Prints each row as it comes, and nothing if none does."""

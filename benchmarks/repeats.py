@@ -9,8 +9,11 @@ thread and at their default tolerances. The script fails if the votes differ.
 import argparse
 import sys
 import time
+from collections import Counter
+from functools import partial
 from itertools import product
 
+import numpy as np
 from sklearn.linear_model import ElasticNet
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from threadpoolctl import threadpool_limits
@@ -32,22 +35,25 @@ def main() -> None:
     x, y = simulations.grid_search_table()
     grid = {"alphas": simulations.L1_RATIOS, "lambdas": simulations.STRENGTHS, **simulations.SKLEARN_UNITS}
     grid |= {"type_measure": "rmse", "seed": 1, "engine": "python"}
-    simulations.sklearn_votes(x, y, gb.repeated_sweep(x, y, repeats=1, **grid).foldids)
+    run = partial(gb.repeated_sweep, x, y, repeats=repeats, **grid)
+    search, expected, totals = run(), Counter(), np.zeros(3)
+    simulations.sklearn_votes(x, y, search.foldids[:1])
+    # A shared machine's speed drifts, so our whole search is timed beside each tenth of the loops.
+    parts = np.array_split(search.foldids, min(repeats, 10))
     with threadpool_limits(1):
-        start = time.perf_counter()
-        search = gb.repeated_sweep(x, y, repeats=repeats, **grid)
-        votes = simulations.votes_of(search)
-        middle = time.perf_counter()
-        expected = simulations.sklearn_votes(x, y, search.foldids)
-        end = time.perf_counter()
-        cross_val_score_loop(x, y, search.foldids)
-        loops = {"fit and predict": end - middle, "cross_val_score": time.perf_counter() - end}
+        for foldids in parts:
+            marks = [time.perf_counter()]
+            votes = simulations.votes_of(run())
+            marks.append(time.perf_counter())
+            expected.update(simulations.sklearn_votes(x, y, foldids))
+            marks.append(time.perf_counter())
+            cross_val_score_loop(x, y, foldids)
+            totals += np.diff([*marks, time.perf_counter()])
+    ours = totals[0] / len(parts)
     print(search.votes.to_string(index=False))
-    print(f"{repeats} repeats: {middle - start:.3f} s")
-    for name, seconds in loops.items():
-        print(
-            f"scikit-learn, a loop of {name}: {seconds:.1f} s, {seconds / (middle - start):.0f} times as long"
-        )
+    print(f"{repeats} repeats: {ours:.3f} s, the mean of {len(parts)} runs")
+    for name, seconds in zip(("fit and predict", "cross_val_score"), totals[1:], strict=True):
+        print(f"scikit-learn, a loop of {name}: {seconds:.1f} s, {seconds / ours:.0f} times as long")
     if votes != expected:
         sys.exit(f"The votes differ. scikit-learn's are {expected}.")
 

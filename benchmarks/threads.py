@@ -3,6 +3,8 @@
 Run from the repository's root: python -m benchmarks.threads [--quick] [NAME ...]
 """
 
+from functools import partial
+
 from benchmarks.jobs import Job, chosen_jobs
 from benchmarks.plain_r import r_versions, time_plain_r
 from benchmarks.program import Program, Table, seconds, target, times
@@ -20,7 +22,9 @@ def main() -> None:
     table = Table(title, "workload", "one core", "two cores", "faster by", "target")
     for job in chosen_jobs(program.within(title), TARGETS):
         if job.large:
-            one, two = (job.time(program, n_jobs=count)[0] for count in (1, 2))
+            one, two = program.in_turns(
+                *(partial(_seconds, program, job, "python", count) for count in (1, 2))
+            )
             goal = target(times(_TWO_CORES), one / two >= _TWO_CORES)
             table.add(job.name, seconds(one), seconds(two), times(one / two), goal)
     title = "R engine"
@@ -31,9 +35,13 @@ def main() -> None:
         table.add(job.name, *_r_engine_cells(program, job))
 
 
+def _seconds(program: Program, job: Job, engine: str, n_jobs: int) -> float:
+    return job.time(program, engine, n_jobs)[0]
+
+
 def _r_engine_cells(program: Program, job: Job) -> list[str]:
     plain = time_plain_r(job, program.runs)[0]
-    one, two = (job.time(program, "r", count)[0] for count in (1, 2))
+    one, two = (_seconds(program, job, "r", count) for count in (1, 2))
     return [
         seconds(plain),
         seconds(one),

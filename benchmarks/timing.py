@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-MOST_RUNS, ENOUGH_SECONDS = 5, 3.0
+MOST_RUNS, ENOUGH_SECONDS, ROUNDS = 5, 3.0, 3
 RULE = (
     f"Wall clock, warm; the best of {MOST_RUNS} runs, or of fewer once they have taken {ENOUGH_SECONDS:g} s."
 )
@@ -18,3 +18,8 @@ def best_time(run: Callable, prepare: Callable | None = None, runs: int = MOST_R
         run(*arguments)
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_in_turns(*timers: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
+    """Each timer's best. They take turns, because a shared machine's speed drifts."""
+    return [min(times) for times in zip(*([timer() for timer in timers] for _ in range(rounds)), strict=True)]
