@@ -53,6 +53,9 @@ def test_gradient_and_curvature_are_the_deviances_derivatives(name):
     )
     change = slopes(lambda e: likelihood.loss_and_gradient(e, weights)[1], eta, direction)[0]
     np.testing.assert_allclose(turn, change, rtol=1e-5, atol=1e-8)
+    _, joint_gradient, joint_curvature = likelihood.expansion(eta, weights)
+    np.testing.assert_allclose(joint_gradient, gradient)
+    np.testing.assert_allclose(joint_curvature[0], curvature)
 
 
 @given(st.integers(0, 1000), st.sampled_from(["breslow", "efron"]))

@@ -9,7 +9,7 @@ from scipy import sparse
 from statsmodels.duration.hazard_regression import PHReg
 
 import glmnet_bridge as gb
-from glmnet_bridge.engines.python import data
+from glmnet_bridge.engines.python import data, paths
 from glmnet_bridge.tuning.optimality import optimality
 from tests.datasets import real, simulate
 from tests.random_problems import random_problem
@@ -202,3 +202,23 @@ def test_batches_and_threads_change_nothing(family, monkeypatch):
     np.testing.assert_array_equal(curves(n_jobs=2), together)
     monkeypatch.setattr(data.Data, "cells_per_set", lambda self, alphas: 10**9)
     np.testing.assert_allclose(curves(), together, rtol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial", "cox"])
+def test_wide_ridge_folds_are_those_solved_without_rotation_on_any_threads(family, monkeypatch):
+    x, y = simulate(family, n=50, p=4200)
+    # Uneven folds span different numbers of directions, and the last column varies in only one of them.
+    foldid = np.arange(50) % 7 % 4
+    x[foldid > 0, -1] = 0
+    factor = np.r_[0, np.ones(4199)]
+    options = {"family": family, "foldid": foldid, "lambdas": [30, 10, 3], "penalty_factor": factor, **EXACT}
+
+    def curves(**changes):
+        return [fit.cvm for fit in gb.alpha_sweep(x, y, (0.05, 0), **options, **changes).fits.values()]
+
+    together = curves(n_jobs=1)
+    np.testing.assert_array_equal(curves(n_jobs=2), together)
+    monkeypatch.setattr(paths, "_ROTATED_CELLS", 2 * 50**2)
+    np.testing.assert_allclose(curves(n_jobs=2), together, rtol=1e-6)
+    monkeypatch.setattr(paths, "suits_rotation", lambda *given: False)
+    np.testing.assert_allclose(curves(), together, rtol=1e-6)
