@@ -10,15 +10,22 @@ from glmnet_bridge.core.arrays import Floats, Ints, Mask
 def fills_by_set(columns: list[Floats], statistic: str, group: Ints, members: Mask) -> Floats:
     """(sets, columns): the "mean" or "median" on each union of groups, or 0 where it has only gaps."""
     shares, sizes = members.astype(float), np.bincount(group, minlength=members.shape[1])
-    fills = np.zeros((len(members), len(columns)))
+    fills, centres = np.zeros((len(members), len(columns))), _means if statistic == "mean" else _medians
     for fill, values in zip(fills.T, columns, strict=True):
-        gaps = np.isnan(values)
-        counts = shares @ (sizes - np.bincount(group[gaps], minlength=len(sizes)))
-        if statistic == "mean":
-            fill[:] = shares @ np.bincount(group, np.where(gaps, 0, values), len(sizes)) / counts.clip(1)
-        elif (some := counts > 0).any():
-            fill[some] = _medians(values, group, shares if some.all() else shares[some], counts[some])
+        counts = shares @ (sizes - np.bincount(group[np.isnan(values)], minlength=len(sizes)))
+        if (some := counts > 0).any():
+            fill[some] = centres(values, group, shares if some.all() else shares[some], counts[some])
     return fills
+
+
+def _means(values: Floats, group: Ints, shares: Floats, counts: Floats) -> Floats:
+    """Held within each set's range, so that a constant column stays constant."""
+    lows, highs = np.full((2, shares.shape[1]), np.nan)
+    np.fmin.at(lows, group, values)
+    np.fmax.at(highs, group, values)
+    means = shares @ np.bincount(group, np.where(np.isnan(values), 0, values), len(lows)) / counts
+    lows, highs = (np.where(shares, ends, np.nan) for ends in (lows, highs))
+    return means.clip(np.fmin.reduce(lows, axis=1), np.fmax.reduce(highs, axis=1))
 
 
 def _medians(values: Floats, group: Ints, shares: Floats, counts: Floats) -> Floats:

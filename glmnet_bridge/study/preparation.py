@@ -61,7 +61,7 @@ class Fill:
         if prepare.impute is None:
             return cls(name, None, False)
         present = values[~np.isnan(values)]
-        centre = _median if prepare.impute == "median" else np.mean
+        centre = _median if prepare.impute == "median" else _mean
         value = float(centre(present)) if len(present) else 0.0
         return cls(name, value, prepare.indicators and len(present) < len(values))
 
@@ -228,6 +228,11 @@ def _median(values: Floats) -> float:
     middle = len(values) // 2
     values.partition(middle)
     return values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2
+
+
+def _mean(values: Floats) -> float:
+    """Exact for equal values. Any rounding would turn a constant column into a marker of its gaps."""
+    return values.mean().clip(values.min(), values.max())
 
 
 def _coded(design: Design | FormulaDesign | None, frame: pd.DataFrame) -> pd.DataFrame:

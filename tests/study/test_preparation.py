@@ -60,6 +60,27 @@ def test_each_fold_learns_its_own_fills_and_pools(seed, impute, indicators, pool
     np.testing.assert_allclose(curve, by_hand(made, with_pandas(settings), "python"), rtol=1e-5)
 
 
+@pytest.mark.parametrize("fee", [0.1, 1.1, 12.3])
+@pytest.mark.parametrize("exception", [0, 0.1])
+@pytest.mark.parametrize("pool_below", [0, 12])
+def test_the_mean_of_a_constant_adds_no_predictor_made_of_rounding_error(fee, exception, pool_below):
+    frame = messy()
+    gaps = frame["a"].isna()
+    # With an exception, the column is constant only without that row's fold.
+    frame["a"] = (fee + exception * (frame["id"] == frame["id"][~gaps].iloc[0])).mask(gaps)
+    frame["y"] += gaps
+    settings = gb.Prepare("mean", indicators=False, pool_below=pool_below)
+    made, usual = study(frame, prepare=settings), with_pandas(settings)
+
+    def prepare(train, rows):
+        is_constant = train["a"].nunique() == 1
+        return usual(*(part.assign(a=0.0) if is_constant else part for part in (train, rows)))
+
+    fit = made.tune([1], engine="python", **FIT).fits[1]
+    np.testing.assert_allclose(fit.cvm, by_hand(made, prepare, "python"), rtol=1e-5)
+    assert np.abs(fit.glmnet_fit.beta).max() < 1e3
+
+
 @pytest.mark.parametrize("settings", [gb.Prepare(), gb.Prepare(pool_below=8)])
 def test_preparation_in_folds_on_each_engine(settings, engine):
     made = study(messy(), prepare=settings)
