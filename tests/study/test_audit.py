@@ -98,6 +98,9 @@ def test_leaks_of_every_kind_of_outcome_block():
         (target("kind", "multinomial"), frame["kind"].map({"p": 5, "q": 1, "r": 3}) + frame["years"] / 2),
         (target("kind", "multinomial"), frame["kind"].str.upper()),
         (target("kind", "multinomial"), frame["c"] * (frame["kind"] == "q")),
+        (target("kind", "multinomial"), 1 + (frame["kind"] == "q")),
+        (target("kind", "multinomial"), np.where(frame["kind"] == "q", "yes", "no")),
+        (target("kind", "multinomial"), np.where(frame["kind"] == "q", "paid", frame["c"].gt(0).astype(str))),
     ]:
         audit = study(frame.assign(leak=leak), stated, known=["a", "leak"]).audit()
         assert [columns for _, *columns in found(audit, "block")] == [["leak"]], stated

@@ -20,15 +20,19 @@ _SCREENED_ROWS = 600
 
 @dataclass(frozen=True)
 class Signal:
-    """`name` finishes "reveals ...". If `is_nominal`, the values are classes without an order.
+    """`name` finishes "reveals ...". With several `classes`, the values index them and have no order.
 
     `groups` are the split's: rows of one group can't vouch for each other.
     """
 
     name: str
     values: Floats
-    is_nominal: bool = False
+    classes: tuple[object, ...] = ()
     groups: Ints | None = None
+
+    @property
+    def is_nominal(self) -> bool:
+        return len(self.classes) > 2
 
     @cached_property
     def is_binary(self) -> bool:
@@ -64,7 +68,7 @@ def outcome_signals(outcomes: Outcomes, observed: pd.DataFrame, groups: Ints | N
         if family.has_classes:
             signals.append(Signal(f"the share of {labels[-1]!r}", y[:, -1]))
     elif family.multivariate:
-        signals = [Signal("the class", y.argmax(axis=1).astype(float), is_nominal=len(labels) > 2)]
+        signals = [Signal("the class", y.argmax(axis=1).astype(float), tuple(labels))]
     else:
         amount = Signal("the outcome", y[:, 0])
         signals = [amount]

@@ -23,12 +23,13 @@ _REVEALING, _REVEALING_IF_ONE_SIDED, _SUGGESTIVE = 0.95, 0.85, 0.5
 # What is exact on all rows passes this on a sample, with room for chance.
 _SCREEN = 0.5
 _RATE_CARD, _RATE_CARD_REPEATS = 0.99, 1 / 3
+_FLAG_VALUES, _STATUS_LEVELS = 3, 10
 
 
 def exact_leak(feature: Feature, signals: Sequence[Signal]) -> Finding | None:
     """The first exact relation between a predictor and some form of the outcome."""
     suspect = [signal for signal in signals if _may_be_exact(feature, signal)]
-    for check, signal in product((_monotone, _pattern, _category, outcome_bands), suspect):
+    for check, signal in product((_monotone, _pattern, _category, _class_flag, outcome_bands), suspect):
         if (finding := check(feature, signal)) and finding.severity == BLOCK:
             return finding
     return None
@@ -136,6 +137,24 @@ def _category(feature: Feature, signal: Signal) -> Finding | None:
         f"{explained:.2%} of it in {rows:,} held-out rows."
     )
     return Finding("category_fixes_outcome", BLOCK, (feature.name,), evidence, REMEDY)
+
+
+def _class_flag(feature: Feature, signal: Signal) -> Finding | None:
+    """Whether a flag or a status fixes one of several classes. Measurements and names may, by nature."""
+    most = _FLAG_VALUES if feature.levels is None else _STATUS_LEVELS
+    if not signal.is_nominal or len(np.unique(feature.values[signal.sample])) > most:
+        return None
+    codes = np.unique(feature.values, return_inverse=True)[1]
+    sizes = np.bincount(codes)
+    for label, name in enumerate(signal.classes):
+        is_class = signal.values == label
+        # Only levels that are wholly in the class or wholly outside it can fix it.
+        if (np.bincount(codes[is_class], minlength=len(sizes)) % sizes).any():
+            continue
+        alone = Signal(f"whether the class is {name!r}", is_class.astype(float), groups=signal.groups)
+        if is_varied(alone.values) and (finding := _category(feature, alone)):
+            return finding
+    return None
 
 
 def _predicted_by_level(codes: Ints, signal: Signal, rows: Ints) -> tuple[float, float, int]:
