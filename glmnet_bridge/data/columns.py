@@ -74,6 +74,10 @@ def to_numbers(name: str, values: Any) -> Floats:
         raise InputError(f"{name} must hold numbers: {error}.") from None
 
 
+def numbers_of(column: pd.Series) -> Floats:
+    return column.to_numpy() if column.dtype == np.float64 else to_numbers(f"Column {column.name!r}", column)
+
+
 def per_row(name: str, values: Any, rows: int) -> Floats:
     """Finite numbers with one line for each row of x: (rows, columns)."""
     array = to_numbers(name, values)

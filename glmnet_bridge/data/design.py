@@ -16,6 +16,7 @@ from glmnet_bridge.data.columns import (
     is_numeric,
     levels_and_codes,
     named_columns,
+    numbers_of,
     row_name,
     to_numbers,
     to_pandas,
@@ -117,7 +118,7 @@ class Design:
         matrix, start = allocate(len(frame), sum(widths)), 0
         for column, width in zip(columns, widths, strict=True):
             if column.levels is None:
-                matrix[:, start] = to_numbers(f"Column {column.name!r}", frame[column.name])
+                matrix[:, start] = numbers_of(frame[column.name])
             else:
                 codes, skipped = level_codes(frame[column.name], column), len(column.levels) - width
                 rows = np.flatnonzero(codes >= skipped)

@@ -11,7 +11,7 @@ from glmnet_bridge.core.arrays import Ints
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.r_random import RStream
-from glmnet_bridge.data.columns import is_numeric, labelled_rows, require
+from glmnet_bridge.data.columns import is_numeric, labelled_rows, numbers_of, require
 from glmnet_bridge.study.partition import (
     Structure,
     around_own_test,
@@ -20,7 +20,7 @@ from glmnet_bridge.study.partition import (
     hold_out,
 )
 from glmnet_bridge.study.predictors import Predictors, check_predictors
-from glmnet_bridge.study.preparation import Prepare, numbers_of
+from glmnet_bridge.study.preparation import Prepare
 from glmnet_bridge.study.roles import Roles
 from glmnet_bridge.study.split import Split
 from glmnet_bridge.study.target import Target

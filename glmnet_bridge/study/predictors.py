@@ -12,7 +12,7 @@ from glmnet_bridge.core.arrays import Floats, Ints, Matrix
 from glmnet_bridge.core.errors import InputError, listing
 from glmnet_bridge.core.folds import Folds
 from glmnet_bridge.core.problem import Problem, Refill
-from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, require
+from glmnet_bridge.data.columns import is_categorical, is_numeric, levels_and_codes, numbers_of, require
 from glmnet_bridge.data.design import Design
 from glmnet_bridge.data.formulas.design import FormulaDesign
 from glmnet_bridge.data.formulas.expressions import Expression
@@ -29,7 +29,6 @@ from glmnet_bridge.study.preparation import (
     Step,
     Transformed,
     apply_steps,
-    numbers_of,
 )
 
 

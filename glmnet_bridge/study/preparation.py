@@ -10,7 +10,7 @@ import pandas as pd
 from glmnet_bridge.core import checks
 from glmnet_bridge.core.arrays import Floats, Ints, Matrix, is_sparse
 from glmnet_bridge.core.errors import InputError, listing
-from glmnet_bridge.data.columns import levels_and_codes, named_columns, to_numbers
+from glmnet_bridge.data.columns import levels_and_codes, named_columns, numbers_of
 from glmnet_bridge.data.design import Column, Design
 from glmnet_bridge.data.formulas.design import FormulaDesign
 
@@ -217,10 +217,6 @@ def apply_steps(steps: Sequence[Step], data: Any) -> pd.DataFrame:
         return frame
     unchanged = {str(name): column.array for name, column in frame.items()}
     return pd.DataFrame(unchanged | changed, index=frame.index)
-
-
-def numbers_of(column: pd.Series) -> Floats:
-    return column.to_numpy() if column.dtype == np.float64 else to_numbers(f"Column {column.name!r}", column)
 
 
 def _median(values: Floats) -> float:

@@ -148,7 +148,9 @@ def _dense_sums(
         return sums, squares
 
     # Each group's part of a block fits in the cache, yet is long enough for threads to overlap.
-    blocks = row_blocks(len(x), 1, groups * max(100_000 // width, width if cross else 32))
+    # By columns, every group reads the whole block, so that is shorter.
+    cells = 25_000 if by_columns else 100_000
+    blocks = row_blocks(len(x), 1, groups * max(cells // width, width if cross else 32))
     # The split is fixed, so that the sums do not depend on the number of threads.
     shares = min(len(blocks), 6) if not cross or 32 * groups * width < len(x) else 1
     parts = in_parallel(sum_blocks, [blocks[share::shares] for share in range(shares)], x.size)
