@@ -1217,8 +1217,11 @@ def _follow(rules: Rules, batch: Batch, index: int, h: Curvature, lane: Lane, wo
                 return NEEDS_GRADIENT
         else:
             count = _extrapolate(rules, state, lane, work, path, lambdas, 5 if h.storage == GRAM else 3)
-            if count and h.storage != GRAM:
-                # Without a Gram matrix, an exact gradient at the guess costs less than a solve.
+            # Without a Gram matrix, an exact gradient at the guess costs less than a solve. A lone path on
+            # wide least squares shares it with no other, and gets by with every second one.
+            is_lone = len(batch.state) * rules.outputs == 1 and rules.model == EXACT and h.storage == DENSE
+            skips = is_lone and h.columns > 10 * h.weights.shape[1] and state["point"] % 2 == 1
+            if count and h.storage != GRAM and not skips:
                 return NEEDS_GRADIENT
         if not count and state["guide"] >= 0 and batch.state[state["guide"]]["point"] > state["point"]:
             count = _borrow(state, lane, work, batch)
