@@ -19,7 +19,9 @@ pytestmark = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores"
 
 def tables(**options):
     x, y = simulate()
-    search = gb.repeated_sweep(x, y, repeats=4, **OPTIONS, **options)
+    # The Python engine takes up to 20 repeats in one call, and only further ones reach a second worker.
+    repeats = 25 if options["engine"] == "python" else 4
+    search = gb.repeated_sweep(x, y, repeats=repeats, **OPTIONS, **options)
     nested = gb.nested_cv(x, y, exclude=lambda x, y, weights: [np.abs(y @ x).argmin()], **OPTIONS, **options)
     stability = gb.selection_stability(x, y, repeats=2, **OPTIONS, **options)
     return [table.to_dict() for table in (search.votes, search.table, nested.table, stability.table)]
