@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmnet_bridge.core import checks
-from glmnet_bridge.core.arrays import Ints
+from glmnet_bridge.core.arrays import Ints, row_blocks
 from glmnet_bridge.core.choice import RULES
 from glmnet_bridge.core.crossval import CVPlan
 from glmnet_bridge.core.engine import Engine
@@ -163,17 +163,17 @@ def in_batches(
 ) -> list[Batch]:
     """The batches don't depend on `n_jobs`, so neither does the last bit of a result."""
     size = engine.batch_size(spec.problem, alphas, plans[0], spec.prepare)
-    return [Batch(plans[start : start + size], start == 0) for start in range(0, len(plans), size)]
+    return [Batch(plans[some], some.start == 0) for some in row_blocks(len(plans), 1, size)]
 
 
 def run_batch(
     spec: Specification, alphas: Sequence[float], batch: Batch, engine: Engine
 ) -> list[list[CVResult]]:
-    """Each repeat's curves. Every repeat has the same paths, so a later one that runs alone drops them."""
+    """Each repeat's curves. Every repeat has the same paths, so only the first batch keeps them."""
     runs = engine.repeat(spec.problem, alphas, batch.plans, spec.prepare)
-    if batch.is_first or len(runs) > 1:
+    if batch.is_first:
         return runs
-    return [[CVResult(_NO_PATH, result.curve, result.relaxed) for result in runs[0]]]
+    return [[CVResult(_NO_PATH, result.curve, result.relaxed) for result in run] for run in runs]
 
 
 def count_votes(

@@ -19,7 +19,7 @@ from glmnet_bridge.engines.python.descent import Descent, Lanes, descend
 from glmnet_bridge.engines.python.moments import Moments
 from glmnet_bridge.engines.python.null_model import NullModels, fit_null_models
 from glmnet_bridge.engines.python.objective import Objective
-from glmnet_bridge.engines.python.rows import RowObjective, Rows
+from glmnet_bridge.engines.python.rows import RowObjective
 from glmnet_bridge.engines.python.wide_ridge import descend_rotated, suits_rotation
 
 # Small rotated problems are solved together, which saves rounds of Python.
@@ -47,16 +47,18 @@ class Training:
         self, alphas: Sequence[float], report: Callable[[float], object] = lambda share: None
     ) -> list[list[Path]]:
         """For each training set, a path for each alpha."""
-        objective, count, ridge_jobs = self.objective, len(self.sizes), []
-        if 0 in alphas and isinstance(objective, RowObjective):
-            ridge_jobs = self._rotated_jobs(objective.rows)
+        ridge_jobs = self._rotated_jobs() if 0 in alphas else []
         others = [alpha for alpha in alphas if alpha or not ridge_jobs]
-        jobs = [partial(self._descend, others, report)] * bool(others) + ridge_jobs
         # Each job has serial steps, which the others can overlap.
+        jobs = ridge_jobs.copy()
+        if others:
+            jobs.insert(0, partial(self._descend, others, report))
         found = in_parallel(lambda job: job(), jobs, self.problem.x.size)
-        paths = {alpha: found[0][index :: len(others)] for index, alpha in enumerate(others)}
-        paths.setdefault(0, list(chain.from_iterable(found[bool(others) :])))
-        table = [[paths[alpha][index] for alpha in alphas] for index in range(count)]
+        lanes = found.pop(0) if others else []
+        paths = {alpha: lanes[index :: len(others)] for index, alpha in enumerate(others)}
+        if ridge_jobs:
+            paths[0] = list(chain.from_iterable(found))
+        table = [[paths[alpha][index] for alpha in alphas] for index in range(len(self.sizes))]
         return self._relax(table) if self.problem.settings.relax else table
 
     def solve_side_by_side(self, alphas: Sequence[float]) -> tuple[list[Path], Floats] | None:
@@ -91,12 +93,14 @@ class Training:
         thresh = self.problem.settings.thresh
         return self._paths(descend(self.objective, self._null.sets, lanes, rules, thresh, report), lanes)
 
-    def _rotated_jobs(self, rows: Rows) -> list[Callable[[], list[Path]]]:
+    def _rotated_jobs(self) -> list[Callable[[], list[Path]]]:
         """Jobs that give the sets' ridge paths in turn, or none if rotation does not suit."""
         sets, rules = self._null.sets, conventions.path_rules(self.problem)
-        if not suits_rotation(rows, sets, rules):
+        if not (
+            isinstance(self.objective, RowObjective) and suits_rotation(self.objective.rows, sets, rules)
+        ):
             return []
-        lanes, thresh = self._lanes([0]), self.problem.settings.thresh
+        rows, lanes, thresh = self.objective.rows, self._lanes([0]), self.problem.settings.thresh
 
         def of_sets(some: slice) -> list[Path]:
             lambdas = lanes.lambdas[some]

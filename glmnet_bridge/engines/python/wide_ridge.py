@@ -90,16 +90,10 @@ def descend_rotated(
 def _rotated_sets(sets: Sets, kept: Ints, spanning: Mask) -> Sets:
     """`spanning` is (sets, added columns): those that a set has, the others being padding."""
 
-    def extend(by_column: Floats, added: Floats) -> Floats:
+    def extend(by_column: Floats, added: Floats | float) -> Floats:
         added = np.broadcast_to(added, (*by_column.shape[:-1], spanning.shape[1]))
         return np.concatenate([by_column[..., kept], added], axis=-1)
 
-    limits, ones = np.where(spanning, np.inf, 0)[:, None], np.ones(1)
-    lower, upper, start = (
-        extend(sets.lower, -limits),
-        extend(sets.upper, limits),
-        extend(sets.start, 0 * ones),
-    )
-    return replace(
-        sets, l1=extend(sets.l1, ones), l2=extend(sets.l2, ones), lower=lower, upper=upper, start=start
-    )
+    limits = np.where(spanning, np.inf, 0)[:, None]
+    lower, upper, start = extend(sets.lower, -limits), extend(sets.upper, limits), extend(sets.start, 0)
+    return replace(sets, l1=extend(sets.l1, 1), l2=extend(sets.l2, 1), lower=lower, upper=upper, start=start)

@@ -152,7 +152,7 @@ def _class_flag(feature: Feature, signal: Signal) -> Finding | None:
         if (np.bincount(codes[is_class], minlength=len(sizes)) % sizes).any():
             continue
         alone = Signal(f"whether the class is {name!r}", is_class.astype(float), groups=signal.groups)
-        if is_varied(alone.values) and (finding := _category(feature, alone)):
+        if finding := _category(feature, alone):
             return finding
     return None
 
